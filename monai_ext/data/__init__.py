@@ -1,0 +1,1 @@
+"""Manifests, labelled scans for training, and the phantom."""

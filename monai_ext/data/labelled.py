@@ -1,0 +1,36 @@
+"""Reading a manifest entry into a scan and its graders' labels."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from monai_ext.errors import InputError
+from monai_ext.io import read_labels, read_scan
+from monai_ext.scan import Scan, Spacing, Surfaces
+
+
+def read_entry(entry: Mapping[str, Any]) -> tuple[Scan, list[Surfaces]]:
+    """The scan, and each grader's labels in the order of the entry's `names`, NaN for a boundary not drawn."""
+    spacing = Spacing(*entry["spacing"][:3], origin="given") if entry.get("spacing") else None  # type: ignore[misc]
+    scan = read_scan(entry["image"], spacing=spacing)
+    count, rows, width = scan.image.shape
+    names = tuple(entry["names"])
+    graders = []
+    for labels in read_labels(entry["label"], ascans=width):
+        shape = labels.boundaries.shape
+        if (shape[0], shape[2]) != (count, width) or (labels.fluid is not None and labels.fluid.shape[1] != rows):
+            raise InputError(
+                f"{entry['label']}: labels for {shape[0]} B-scans of {shape[2]} A-scans do not fit {entry['image']}, "
+                f"which is {count} x {rows} x {width}; pair it with its own scan"
+            )
+        boundaries = np.full((count, len(names), width), np.nan, np.float32)
+        chosen = entry.get("bscans", slice(None))
+        for index, name in enumerate(names):
+            if name in labels.names:
+                boundaries[chosen, index] = labels.boundaries[chosen, labels.names.index(name)]
+        if np.isfinite(boundaries).any():
+            graders.append(Surfaces.from_labels(boundaries, names, labels.fluid))
+    if not graders:
+        raise InputError(f"{entry['label']}: has no label for any of {', '.join(names)}; check the boundary names")
+    return scan, graders

@@ -1,0 +1,123 @@
+"""The default method: every pixel votes for each boundary with a signed distance, a scale and a weight."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from monai_ext.methods.base import Method, Prediction, masked_mean, row_index, targets
+from monai_ext.networks.blocks import PreciseConv
+from monai_ext.networks.compact_unet import CompactUNet
+from monai_ext.networks.ordering import order_by_precision
+from monai_ext.transforms.base import BScans
+from monai_ext.transforms.warp import blur
+
+MIN_SCALE = 0.15
+"""Rows; the narrowest that a vote's Laplace distribution gets."""
+
+HIDDEN_SIGMA = 25.0
+"""Rows; the sigma of an A-scan that certainly has no layers."""
+
+
+def _normalised(logits: Tensor) -> tuple[Tensor, Tensor]:
+    """Column-wise softmax of (N, K, h, w) logits, and the log of its divisor."""
+    logits = logits.contiguous()
+    peak = logits.detach().amax(2, keepdim=True)
+    # The clamp keeps clear of denormal floats, which are very slow.
+    weights = (logits - peak).clamp(min=-30).exp()
+    total = weights.sum(2, keepdim=True)
+    return weights / total, peak + total.log()
+
+
+class OrderedPSDF(Method):
+    """Ordered boundaries with a sigma each, and fluid.
+
+    The output is (N, 3 K + 2, rows / 2, A-scans / 4): K logits, K signed distances, K scales, a fluid logit,
+    and a logit that the A-scan shows layers at all.
+
+    Args:
+        names: the K boundaries, top down.
+        widths: channels at each level of the U-Net.
+        reach: cells either side of a column's median whose votes make its position.
+        smoothing: sigma in A-scans of the precision-weighted smoothing along each boundary.
+    """
+
+    def __init__(
+        self,
+        names: Sequence[str],
+        *,
+        widths: Sequence[int] = (32, 48, 64, 96, 128),
+        reach: int = 6,
+        smoothing: float = 3.0,
+    ) -> None:
+        super().__init__(names)
+        self.backbone = CompactUNet(widths)
+        self.head = PreciseConv(widths[0], 3 * len(names) + 2)
+        self.reach, self.smoothing = reach, smoothing
+
+    def forward(self, image: Tensor) -> Tensor:
+        return self.head(self.backbone(image))
+
+    def _votes(self, output: Tensor, centre: Tensor, reach: int) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+        """Rows, logits, votes and scales, each (N, K, cells, w), of the cells within `reach` of the cell `centre`.
+
+        Only votes near a boundary carry weight, and leaving out the rest halves the cost of a training step.
+        """
+        count, height, step = len(self.names), output.shape[2], self.backbone.stride[0]
+        cells = centre[:, :, None] + torch.arange(-reach, reach + 1, device=output.device)[:, None]
+        inside = cells.clamp(0, height - 1)
+        logits, distances, scales = output.gather(2, inside.repeat(1, 3, 1, 1)).split(count, 1)
+        rows = step * cells + (step - 1) / 2
+        return rows, logits.masked_fill(cells != inside, -50), rows + distances, F.softplus(scales) + MIN_SCALE
+
+    def loss(self, output: Tensor, labels: BScans) -> Tensor:
+        target, known = targets(labels, output.shape[3])
+        rows, logits, votes, scales = self._votes(output, (target / self.backbone.stride[0]).long(), 10)
+        log_weights = logits - _normalised(output[:, : len(self.names)])[1]
+        fluid, visible = output[:, -2:].contiguous().unbind(1)
+        visible = visible.amax(1)
+        error = votes - target[:, :, None]
+
+        nearness = (-0.5 * ((rows - target[:, :, None]) / 1.3).square()).clamp(min=-30).softmax(2)
+        cross_entropy = -(nearness * log_weights).sum(2)
+        likelihood = (log_weights - error.abs() / scales - (2 * scales).log()).logsumexp(2)
+        position = (logits.softmax(2) * error).sum(2).abs()
+        surfaces = masked_mean(0.5 * cross_entropy - likelihood + position, known)
+
+        cut = (labels.boundaries < 0) | (labels.boundaries > labels.image.shape[1] - 1)
+        hidden = F.adaptive_max_pool1d(labels.hidden.maximum(cut.any(1).float())[:, None], output.shape[3])[:, 0]
+        judged = known.any(1) | (hidden > 0)
+        visibility = masked_mean(F.binary_cross_entropy_with_logits(visible, 1 - hidden, reduction="none"), judged)
+
+        truth = F.adaptive_avg_pool2d(labels.fluid, fluid.shape[1:])
+        graded = (judged[:, None] & (truth >= 0)).float()
+        truth, found = truth * graded, fluid.sigmoid() * graded
+        dice = 1 - (2 * (found * truth).sum() + 10) / (found.sum() + truth.sum() + 10)
+        pixels = masked_mean(F.binary_cross_entropy_with_logits(fluid, truth, reduction="none"), graded)
+        return surfaces + visibility + dice + 10 * pixels
+
+    def decode(self, output: Tensor) -> Prediction:
+        step = self.backbone.stride[0]
+        weights, log_total = _normalised(output[:, : len(self.names)])
+        # When votes split, their mean lies between the candidates, where no boundary is; the median is on one.
+        median = (weights.cumsum(2) < 0.5).sum(2)
+        _, logits, votes, scales = self._votes(output, median, self.reach)
+        local = logits.softmax(2)
+        position = (local * votes).sum(2)
+        near = (logits - log_total).exp()
+        # A cell beyond the reach votes for its own row.
+        cells = row_index(output)
+        beyond = (cells - median[:, :, None]).abs_() > self.reach
+        far = (step * cells + (step - 1) / 2 - position[:, :, None]).square_().mul_(beyond).mul_(weights).sum(2)
+        hidden = (-output[:, -1:].amax(2)).sigmoid()
+        spread = (votes - position[:, :, None]).square() + 2 * scales.square()
+        variance = (near * spread).sum(2) + far + (HIDDEN_SIGMA * hidden) ** 2
+        fluid = output[:, -2]
+        sigma = variance.sqrt()
+        if self.smoothing:
+            cells = self.smoothing / self.backbone.stride[1]
+            # Smooth the shape, not the slope: weights that differ along a steep boundary would shift it.
+            trend = blur(position.mean(1, keepdim=True), cells, 2)
+            position = trend + blur((position - trend) / variance, cells, 2) / blur(1 / variance, cells, 2)
+        return Prediction(order_by_precision(position, sigma), sigma, fluid)

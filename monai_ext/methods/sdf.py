@@ -1,0 +1,88 @@
+"""`sdf` and `psdf` (Islam et al. 2024): regress a signed distance map per boundary and find its zero level."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from monai_ext.methods.base import Method, Prediction, masked_mean, row_index, targets
+from monai_ext.networks.resunet_pp import Encoder, MapDecoder, size_named
+from monai_ext.transforms.base import BScans
+from monai_ext.transforms.sdf import SignedDistance
+
+MIN_SIGMA = 0.2
+"""Rows; a floor that keeps the likelihood finite."""
+
+
+def soft_boundary(distance: Tensor, width: float = 7.0) -> Tensor:
+    """Equations 8 and 9: the mean row of (..., rows, A-scans) distances under a Gaussian of `width` around zero."""
+    return ((-0.5 * (distance / width).square()).softmax(-2) * row_index(distance)).sum(-2)
+
+
+def clamped_error(predicted: Tensor, target: Tensor, limit: float) -> Tensor:
+    """clamp(predicted) - clamp(target), except that a prediction wrongly past the limit keeps its gradient."""
+    error = predicted - target.clamp(-limit, limit)
+    return torch.where((target.abs() >= limit) & (error * target > 0), 0, error)
+
+
+class SDF(Method):
+    """Clamped L1 loss on (N, K, rows, w) distances in pixels.
+
+    Args:
+        names: the K boundaries.
+        size: `narrow`, or `paper` for the published width.
+        clamp: distance in pixels beyond which only the sign is learned.
+        metric: the target's distance, `vertical` or `euclidean`.
+    """
+
+    maps_per_boundary = 1
+
+    def __init__(
+        self, names: Sequence[str], *, size: str = "narrow", clamp: float = 29.0, metric: str = "vertical"
+    ) -> None:
+        super().__init__(names)
+        self.encoder = Encoder(size_named(size))
+        self.decoder = MapDecoder(size_named(size), self.maps_per_boundary * len(names))
+        self.clamp, self.distance = clamp, SignedDistance(metric=metric)
+
+    def forward(self, image: Tensor) -> Tensor:
+        # In units of half the clamp, the network's natural output range covers the target's.
+        return self.decoder(self.encoder(image)) * (self.clamp / 2)
+
+    def errors(self, distance: Tensor, labels: BScans) -> tuple[Tensor, Tensor, Tensor]:
+        """The clamped error and the target, (N, K, rows, w), and which A-scans are labelled, (N, K, w)."""
+        rows, known = targets(labels, distance.shape[3])
+        target = self.distance(rows.masked_fill(~known, torch.nan), distance.shape[2]).nan_to_num(0)
+        return clamped_error(distance, target, self.clamp), target, known
+
+    def loss(self, output: Tensor, labels: BScans) -> Tensor:
+        error, _, known = self.errors(output, labels)
+        return masked_mean(error.abs().mean(2), known)
+
+    def decode(self, output: Tensor) -> Prediction:
+        return Prediction(soft_boundary(output))
+
+
+class ProbabilisticSDF(SDF):
+    """Clamped Gaussian negative log-likelihood on K distance maps and K sigma maps."""
+
+    maps_per_boundary = 2
+
+    def _split(self, output: Tensor) -> tuple[Tensor, Tensor]:
+        distance, sigma = output.chunk(2, 1)
+        return distance, F.softplus(sigma * (4 / self.clamp) + 3) + MIN_SIGMA
+
+    def loss(self, output: Tensor, labels: BScans) -> Tensor:
+        distance, sigma = self._split(output)
+        error, _, known = self.errors(distance, labels)
+        # Weighting by sigma (Seitzer et al. 2022) has the same optimum. Without it the easy, clamped pixels
+        # take all the gradient of a short training.
+        likelihood = (0.5 * (error / sigma).square() + sigma.log()) * sigma.detach()
+        return masked_mean(likelihood.mean(2), known)
+
+    def decode(self, output: Tensor) -> Prediction:
+        distance, sigma = self._split(output)
+        rows = soft_boundary(distance)
+        at_zero_level = (1 - (row_index(sigma) - rows[:, :, None]).abs()).clamp(min=0)
+        return Prediction(rows, (sigma * at_zero_level).sum(2))

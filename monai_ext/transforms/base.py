@@ -1,0 +1,167 @@
+"""What the random transforms share: a batch of labelled B-scans, random draws, and the dictionary form.
+
+Images are (B-scans, rows, A-scans). That is channel-first to MONAI, so one B-scan, a volume and a training
+batch all pass through the same code, and each B-scan gets its own random parameters.
+"""
+
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import torch
+from monai.config import KeysCollection
+from monai.transforms import MapTransform, Randomizable, RandomizableTransform
+from monai.utils import convert_to_tensor
+from torch import Tensor
+from torch.nn import functional as F
+
+
+class BScans(NamedTuple):
+    """B-scans with their labels, all float32.
+
+    Attributes:
+        image: (N, rows, A-scans) in [0, 1].
+        boundaries: (N, boundaries, A-scans) rows, NaN where unlabelled.
+        fluid: (N, rows, A-scans), the share of each pixel that is fluid.
+        hidden: (N, A-scans), 1 where there are no layers to find.
+    """
+
+    image: Tensor
+    boundaries: Tensor
+    fluid: Tensor
+    hidden: Tensor
+
+    @classmethod
+    def of(cls, image: Any, boundaries: Any = None, fluid: Any = None, hidden: Any = None) -> Self:
+        """Convert arrays to plain tensors, with empty labels for those not given."""
+        image = plain(image)
+        if image.ndim != 3:
+            raise ValueError(f"expected an image of (B-scans, rows, A-scans), got {tuple(image.shape)}; add an axis")
+        count, _, width = image.shape
+        return cls(
+            image,
+            image.new_empty(count, 0, width) if boundaries is None else plain(boundaries).reshape(count, -1, width),
+            torch.zeros_like(image) if fluid is None else plain(fluid),
+            image.new_zeros(count, width) if hidden is None else plain(hidden),
+        )
+
+    @property
+    def y(self) -> Tensor:
+        """Row of each pixel, (1, rows, 1)."""
+        return torch.arange(self.image.shape[1], device=self.image.device, dtype=torch.float32).view(1, -1, 1)
+
+    @property
+    def x(self) -> Tensor:
+        """Column of each pixel, (1, 1, A-scans)."""
+        return torch.arange(self.image.shape[2], device=self.image.device, dtype=torch.float32).view(1, 1, -1)
+
+    def hide(self, columns: Tensor) -> Self:
+        """Mark A-scans, bool (N, 1, A-scans), as having no layers, and drop their boundaries."""
+        return self._replace(
+            boundaries=self.boundaries.masked_fill(columns, torch.nan), hidden=self.hidden.masked_fill(columns[:, 0], 1)
+        )
+
+
+def plain(array: Any) -> Tensor:
+    """A float32 tensor without MONAI's metadata, which would slow every operation."""
+    return convert_to_tensor(array, dtype=torch.float32, track_meta=False, wrap_sequence=True)
+
+
+class Draw:
+    """Random parameters for a batch, shaped (N, count, 1) to broadcast over each B-scan."""
+
+    def __init__(self, state: np.random.RandomState, image: Tensor) -> None:
+        self._count, self._rows, self._width = image.shape
+        generator = torch.Generator(image.device).manual_seed(int(state.randint(2**31)))
+        self._source: dict[str, Any] = {"generator": generator, "device": image.device}
+
+    def uniform(self, low: float | Tensor, high: float | Tensor, count: int = 1) -> Tensor:
+        return low + (high - low) * torch.rand(self._count, count, 1, **self._source)
+
+    def log_uniform(self, low: float, high: float, count: int = 1) -> Tensor:
+        return self.uniform(np.log(low), np.log(high), count).exp()
+
+    def signed(self, limit: float, count: int = 1) -> Tensor:
+        """Within +-limit, and more often small than large."""
+        return (self.uniform(-limit, limit, count) + self.uniform(-limit, limit, count)) / 2
+
+    def chance(self, prob: float, count: int = 1) -> Tensor:
+        """1 with probability `prob`, else 0."""
+        return (self.uniform(0, 1, count) < prob).float()
+
+    def wave(self, period: float, count: int = 1) -> Tensor:
+        """(N, count, A-scans) smooth noise of about unit size that changes over `period` A-scans."""
+        knots = torch.randn(self._count, count, 1, int(self._width / period) + 2, **self._source)
+        return F.interpolate(knots, (1, self._width), mode="bicubic")[:, :, 0]
+
+    def field(self, rows: float = 1, ascans: float = 1) -> Tensor:
+        """(N, rows, A-scans) Gaussian noise with grains of the given size in pixels."""
+        size = (self._rows, self._width)
+        coarse = (max(1, round(size[0] / rows)), max(1, round(size[1] / ascans)))
+        noise = torch.randn(self._count, 1, *coarse, **self._source)
+        return (noise if coarse == size else 1.4 * F.interpolate(noise, size, mode="bilinear"))[:, 0]
+
+
+class RandBScanTransform(RandomizableTransform):
+    """Applies `edit` to each B-scan with probability `prob`, all chosen B-scans at once."""
+
+    def __init__(self, *, prob: float = 1.0) -> None:
+        super().__init__(prob=prob)
+
+    def edit(self, scans: BScans, draw: Draw) -> BScans:
+        raise NotImplementedError
+
+    def __call__(self, image: Any, boundaries: Any = None, fluid: Any = None, hidden: Any = None) -> BScans:
+        scans = BScans.of(image, boundaries, fluid, hidden)
+        chosen = np.flatnonzero(self.R.random_sample(len(scans.image)) < self.prob)
+        if len(chosen) == len(scans.image):
+            return self.edit(scans, Draw(self.R, scans.image))
+        if not len(chosen):
+            return scans
+        index = torch.from_numpy(chosen).to(scans.image.device, non_blocking=True)
+        before = BScans(*(part[index] for part in scans))
+        after = self.edit(before, Draw(self.R, before.image))
+        parts = zip(scans, before, after, strict=True)
+        return BScans(*(whole if new is old else whole.index_copy(0, index, new) for whole, old, new in parts))
+
+
+class RandBScanTransformd(Randomizable, MapTransform):
+    """Dictionary form of a `RandBScanTransform`: every key gets the same edit, and the labels move with it.
+
+    Args:
+        keys: the images.
+        label_keys: where the boundaries, the fluid mask and the hidden A-scans are; each may be absent.
+        **options: those of the array form.
+    """
+
+    array_form: type[RandBScanTransform]
+
+    def __init__(
+        self,
+        keys: KeysCollection = "image",
+        *,
+        label_keys: Sequence[str] = ("boundaries", "fluid", "hidden"),
+        allow_missing_keys: bool = False,
+        **options: Any,
+    ) -> None:
+        MapTransform.__init__(self, keys, allow_missing_keys)
+        self.label_keys = label_keys
+        self.transform = self.array_form(**options)
+
+    def __call__(self, data: Mapping[Hashable, Any]) -> dict[Hashable, Any]:
+        result = dict(data)
+        seed = self.R.randint(2**31)
+        for key in self.key_iterator(data):
+            self.transform.set_random_state(seed)
+            result[key], *labels = self.transform(data[key], *(data.get(name) for name in self.label_keys))
+            for name, label in zip(self.label_keys, labels, strict=False):
+                if data.get(name) is not None:
+                    result[name] = label[0] if label.ndim > data[name].ndim else label
+        return result
+
+
+def dictionary_form(array_form: type[RandBScanTransform]) -> Any:
+    """Make the `Xd` class of a random transform `X`."""
+    doc = f"Dictionary form of `{array_form.__name__}`; see `RandBScanTransformd` for the keys."
+    members = {"array_form": array_form, "__doc__": doc, "__module__": array_form.__module__}
+    return type(f"{array_form.__name__}d", (RandBScanTransformd,), members)

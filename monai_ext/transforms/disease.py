@@ -1,0 +1,186 @@
+"""Disease painted into real labelled B-scans, with the labels moved to match.
+
+Sizes are in pixels and suit a spacing near 4 um axially and 11 um laterally.
+"""
+
+import torch
+from torch import Tensor
+
+from monai_ext.transforms.base import BScans, Draw, dictionary_form
+from monai_ext.transforms.layers import RandAnatomyTransform, between, dome, level, line
+from monai_ext.transforms.warp import stretch
+
+
+def _paint(scans: BScans, draw: Draw, mask: Tensor, intensity: Tensor) -> BScans:
+    """Fill `mask` with speckled matter of a mean intensity."""
+    matter = intensity + draw.field(1.3, 1.1) * (draw.uniform(0.015, 0.04) + 0.06 * intensity)
+    return scans._replace(image=torch.lerp(scans.image, matter.clamp(min=0), mask))
+
+
+def _blisters(scans: BScans, draw: Draw, height: Tensor, half_width: Tensor) -> Tensor:
+    """The outline, (N, 1, A-scans), of blisters of the given sizes, (N, count, 1), at random places."""
+    centres = draw.uniform(0.05, 0.95, height.shape[1]) * scans.image.shape[2]
+    outline = (1 - ((scans.x - centres) / half_width) ** 2).clamp(min=0) ** draw.uniform(0.9, 2.2)
+    return (height * outline).amax(1, keepdim=True)
+
+
+class RandCysts(RandAnatomyTransform):
+    """Swell the inner or outer nuclear layer with cysts, from a row of small ones to one giant cavity."""
+
+    needs = ("ILM", "IPL-INL", "INL-OPL", "OPL-ONL", "IS-OS")
+
+    def edit(self, scans: BScans, draw: Draw) -> BScans:
+        ilm, ipl, inl, opl, isos = self.needed(scans)
+        vitreous, tissue = level(scans, ilm - 25, ilm - 5), level(scans, opl + 2, isos - 4)
+        height = 3 + 125 * draw.uniform(0, 1) ** 1.8
+        swelling = dome(scans, draw, height * draw.uniform(0.15, 0.7) + draw.uniform(15, 55), draw.uniform(1.6, 3))
+        giant = (height / 70).clamp(max=1)
+        inner = (draw.uniform(0, 1) < 0.45 + 0.25 * giant).float()
+        squeeze = -giant * swelling
+        bands = (
+            (ilm, ipl, squeeze * draw.uniform(0, 0.85) * (ipl - ilm)),
+            (torch.lerp(ipl, inl, 0.3), torch.lerp(ipl, inl, 0.7), inner * height * swelling),
+            (inl, opl, squeeze * draw.uniform(0, 0.5) * (opl - inl)),
+            (
+                torch.lerp(opl, isos, 0.1),
+                torch.lerp(opl, isos, 0.65),
+                torch.lerp(height * swelling, squeeze * draw.uniform(0, 0.5) * (isos - opl), inner),
+            ),
+        )
+        scans = stretch(scans, *(torch.cat(part, 1) for part in zip(*bands, strict=True)))
+
+        _, ipl, inl, opl, isos = self.needed(scans)
+        top = torch.lerp(opl + draw.uniform(0, 3), ipl + 0.5, inner)
+        bottom = torch.lerp(isos - draw.uniform(6, 14), inl - 0.5, inner)
+        radius = ((bottom - top) / 2 * ((swelling - 0.15) / 0.25).clamp(0, 1).sqrt()).clamp(min=0.01)
+        across = (scans.y - (top + bottom) / 2) / radius
+        walls = (1 - across.abs()).clamp(0, 0.3) / 0.3
+        scans = _paint(scans, draw, 0.6 * walls, tissue * draw.uniform(0.95, 1.6))
+
+        # Cavities sit side by side, each about as wide as it is tall once the pixels' shape is allowed for.
+        cell_width = (radius * draw.log_uniform(0.4, 2.2) + 3) * torch.exp(0.3 * draw.wave(14))
+        phase = (1 / cell_width).cumsum(2) + draw.uniform(0, 1)
+        size = (1 - draw.uniform(0, 0.7) * (1 - 0.7 * giant) * (phase.floor() * 12.9898).sin().abs()).clamp(min=0.2)
+        along = 2 * (phase + draw.field(40, 30) * 1.2 / cell_width).remainder(1) - 1
+        boxy = 0.3 + 0.7 * giant * draw.uniform(0.5, 1)
+        shape = (across / size).square().clamp(max=9) + torch.lerp(along**2, along**8, boxy) + 0.07 * draw.field(6, 4)
+        present = (radius - 1.5).clamp(0, 1)
+        cavity = ((0.92 - shape) * (2.5 + 0.12 * radius)).clamp(0, 1) * present
+        scans = _paint(scans, draw, cavity, torch.lerp(vitreous, tissue, draw.uniform(-0.1, 0.75)))
+        # Graders outline a cyst generously, often taking in the thin wall to the next.
+        return scans._replace(fluid=scans.fluid.maximum(((1.25 - shape) * 5).clamp(0, 1) * present))
+
+
+class RandSubretinalFluid(RandAnatomyTransform):
+    """Lift the retina off the RPE over a pocket of fluid or, less often, of bright matter."""
+
+    needs = ("ILM", "OS-RPE")
+
+    def edit(self, scans: BScans, draw: Draw) -> BScans:
+        ilm, rpe = self.needed(scans)
+        vitreous = level(scans, ilm - 25, ilm - 5)
+        height = draw.log_uniform(6, 80)
+        lift = _blisters(scans, draw, height, height * draw.uniform(0.6, 2) + draw.uniform(12, 50))
+        floor = rpe - draw.uniform(0.3, 1.5)
+        scans = stretch(scans, floor - 1, floor, lift)
+        pocket = between(scans.y, floor - lift, floor)
+        solid = draw.chance(0.2)
+        scans = _paint(scans, draw, pocket, vitreous + draw.uniform(0, 0.1) + solid * draw.uniform(0.2, 0.4))
+        return scans._replace(fluid=scans.fluid.maximum(pocket * (1 - solid) * (lift > 2)))
+
+
+class RandDrusen(RandAnatomyTransform):
+    """Raise the RPE over drusen or one large detachment. BM stays where it was."""
+
+    needs = ("ILM", "OS-RPE", "BM")
+
+    def edit(self, scans: BScans, draw: Draw) -> BScans:
+        ilm, rpe, bm = self.needed(scans)
+        bright = level(scans, rpe, bm)
+        height = draw.log_uniform(2.5, 26, 7) * draw.chance(0.6, 7)
+        large = draw.chance(0.35)
+        height[:, :1] = torch.lerp(height[:, :1], draw.log_uniform(15, 120), large)
+        lift = _blisters(scans, draw, height, height * draw.log_uniform(0.5, 2, 7) + draw.log_uniform(3, 25, 7))
+        lift = lift * (1 + draw.uniform(0, 0.15) * draw.wave(18))
+        # The outer nuclear layer gives way, so small drusen leave the inner retina flat.
+        top, bottom = torch.lerp(ilm, rpe, 0.55), torch.lerp(ilm, rpe, 0.9)
+        give = -(lift * draw.uniform(0.3, 1)).minimum(0.55 * (bottom - top))
+        floor = bm - draw.uniform(0.2, 1.0)
+        scans = stretch(scans, torch.cat((top, floor - 1), 1), torch.cat((bottom, floor), 1), torch.cat((give, lift), 1))
+
+        depth = (scans.y - floor + lift).clamp(min=0)
+        filling = bright * draw.uniform(0.5 - 0.35 * large, 0.8) * (1 + 0.08 * draw.field(7, 9))
+        fading = 1 - large * draw.uniform(0, 0.55) * (depth / 45).clamp(max=1)
+        scans = _paint(scans, draw, between(scans.y, floor - lift, floor), filling * fading)
+        beneath = (lift / 40).clamp(max=1) * (scans.y - floor + 1).clamp(0, 1)
+        membrane = (lift / 4).clamp(max=1) * line(scans.y, bm - 0.7, 2.2) * bright * draw.uniform(0, 0.3)
+        return scans._replace(image=(scans.image + membrane) * (1 - beneath * draw.uniform(-0.15, 0.55)))
+
+
+class RandAtrophy(RandAnatomyTransform):
+    """Fade the photoreceptors over a patch; in half the cases the RPE goes too and the choroid lights up."""
+
+    needs = ("OPL-ONL", "IS-OS", "OS-RPE", "BM")
+
+    def edit(self, scans: BScans, draw: Draw) -> BScans:
+        opl, isos, rpe, bm = self.needed(scans)
+        patch = dome(scans, draw, draw.log_uniform(10, 90), 4.0)
+        complete = patch * draw.chance(0.5)
+        faded = between(scans.y, isos - 6, torch.lerp(rpe, bm - 2, complete)) * patch * draw.uniform(0.5, 0.95)
+        scans = _paint(scans, draw, faded, level(scans, opl + 2, isos - 4) * draw.uniform(1.1, 1.7))
+        top, bottom = torch.cat((opl, isos, rpe), 1), torch.cat((isos, rpe, bm), 1)
+        scans = stretch(scans, top, bottom, -complete * draw.uniform(0.45, 0.9, 3) * (bottom - top))
+        light = complete * draw.uniform(0.3, 1.0) * (1 + 0.2 * draw.wave(5))
+        return scans._replace(image=scans.image * (1 + light * ((scans.y - bm) / 5).clamp(0, 1)))
+
+
+class RandMembrane(RandAnatomyTransform):
+    """Draw an epiretinal membrane or a detached hyaloid above the ILM, which stays on the retina."""
+
+    needs = ("ILM",)
+
+    def edit(self, scans: BScans, draw: Draw) -> BScans:
+        (ilm,) = self.needed(scans)
+        gap = (draw.log_uniform(4, 70) * (0.8 + 0.6 * draw.wave(90)) + draw.wave(15)).clamp(min=0)
+        strength = draw.log_uniform(0.08, 0.5) * (1 + 0.3 * draw.wave(20)).clamp(min=0)
+        membrane = strength * line(scans.y, ilm + 1 - gap, draw.uniform(1.5, 3.5))
+        return scans._replace(image=scans.image + membrane * (1 + 0.25 * draw.field()))
+
+
+class RandBrightFoci(RandAnatomyTransform):
+    """Scatter bright foci and exudates in the retina, with their shadows."""
+
+    needs = ("ILM", "BM")
+
+    def edit(self, scans: BScans, draw: Draw) -> BScans:
+        ilm, bm = self.needed(scans)
+        zone = line(scans.y, torch.lerp(ilm, bm, draw.uniform(0.4, 0.7)), 0.3 * (bm - ilm) + 1)
+        zone = zone * dome(scans, draw, draw.uniform(15, 120))
+        grains = torch.lerp(draw.field(4, 2.5), draw.field(11, 8), draw.chance(0.4))
+        foci = ((grains + 2 * zone - draw.uniform(2.3, 3.3)) * 2).clamp(0, 1) * (zone * 5).clamp(max=1)
+        shadow = 1 - draw.uniform(0.2, 0.6) * (foci.cumsum(1) / 10).clamp(max=1)
+        scans = scans._replace(image=scans.image * shadow, fluid=scans.fluid * (1 - foci))
+        return _paint(scans, draw, foci, draw.uniform(0.6, 0.95))
+
+
+class RandHole(RandAnatomyTransform):
+    """Cut a full-thickness macular hole, whose A-scans have no layers to find."""
+
+    needs = ("ILM", "OS-RPE")
+
+    def edit(self, scans: BScans, draw: Draw) -> BScans:
+        ilm, rpe = self.needed(scans)
+        hole = dome(scans, draw, draw.uniform(8, 40), 6.0)
+        walls = ((hole + 0.15 * draw.field(30, 30) * (hole > 0.02) - 0.4) * 6).clamp(0, 1)
+        mask = walls * between(scans.y, ilm - 4, rpe)
+        scans = _paint(scans, draw, mask, level(scans, ilm - 25, ilm - 5))
+        return scans._replace(fluid=scans.fluid * (1 - mask)).hide(hole > 0.5)
+
+
+RandCystsd = dictionary_form(RandCysts)
+RandSubretinalFluidd = dictionary_form(RandSubretinalFluid)
+RandDrusend = dictionary_form(RandDrusen)
+RandAtrophyd = dictionary_form(RandAtrophy)
+RandMembraned = dictionary_form(RandMembrane)
+RandBrightFocid = dictionary_form(RandBrightFoci)
+RandHoled = dictionary_form(RandHole)

@@ -1,0 +1,105 @@
+"""Flattening to BM and cropping (He et al. 2021), invertible through MONAI's machinery."""
+
+import math
+from collections.abc import Hashable, Mapping
+from typing import Any
+
+import torch
+from monai.config import KeysCollection
+from monai.data import MetaTensor
+from monai.transforms import InvertibleTransform, MapTransform
+from monai.utils import TraceKeys, ensure_tuple
+from torch import Tensor
+
+from monai_ext.transforms.base import plain
+from monai_ext.transforms.outline import EstimateOutline
+from monai_ext.transforms.warp import sample
+
+
+def shift_rows(image: Tensor, offset: Tensor, rows: int) -> Tensor:
+    """Cut `rows` rows from (N, H, W) images, each A-scan starting at its `offset`, (N, 1, W)."""
+    return sample(image[:, None], offset + torch.arange(rows, device=image.device)[:, None])[:, 0]
+
+
+class Flatten(InvertibleTransform):
+    """Shift each A-scan of (B-scans, rows, A-scans) images so that BM is level, and crop around the retina.
+
+    Args:
+        rows: the crop's height. It grows, in steps of 8, for a retina that would not fit.
+        below: micrometres kept under BM.
+        spacing: micrometres between rows and between A-scans.
+    """
+
+    def __init__(self, *, rows: int = 224, below: float = 60.0, spacing: tuple[float, float] = (3.87, 11.3)) -> None:
+        self.rows, self.margin = rows, round(below / spacing[0])
+        self.estimate = EstimateOutline(spacing=spacing)
+
+    def plan(self, outline: Tensor) -> tuple[Tensor, int]:
+        """The native row of each A-scan's first cropped row, (N, 1, W), and the crop's height."""
+        ilm, bm = outline[:, :1], outline[:, -1:]
+        needed = float((bm - ilm).max()) + 2 * self.margin
+        rows = self.rows if needed <= self.rows else 8 * math.ceil(needed / 8)
+        return bm + self.margin - (rows - 1), rows
+
+    def __call__(self, image: Any, outline: Tensor | None = None) -> MetaTensor:
+        """Flatten by `outline`, (B-scans, 2, A-scans) rows of ILM and BM, which is estimated if not given."""
+        offset, rows = self.plan(self.estimate(image) if outline is None else plain(outline))
+        return self.traced(image, shift_rows(plain(image), offset, rows), offset, image.shape[1])
+
+    def traced(self, before: Any, after: Tensor, offset: Tensor, native_rows: int | None) -> MetaTensor:
+        """Record how to undo the shift; `native_rows` is None for boundaries."""
+        result = MetaTensor(after)
+        if isinstance(before, MetaTensor):
+            result.copy_meta_from(before)
+        self.push_transform(result, extra_info={"offset": offset, "rows": native_rows or 0})
+        return result
+
+    def inverse(self, data: MetaTensor) -> MetaTensor:
+        data = data.clone()
+        info = self.pop_transform(data)[TraceKeys.EXTRA_INFO]
+        flat, offset = plain(data), plain(info["offset"]).to(data.device)
+        if info["rows"]:
+            native = shift_rows(flat, -offset.expand(len(flat), -1, -1), int(info["rows"]))
+        else:
+            native = flat + (offset if flat.ndim == 3 else offset[0])
+        return MetaTensor(native).copy_meta_from(data)
+
+
+class Flattend(MapTransform, InvertibleTransform):
+    """Dictionary form of `Flatten`. It also stores each A-scan's shift under `row_offset`.
+
+    Args:
+        keys: images and masks; the first is the one that BM is estimated in.
+        boundary_keys: boundaries to move with them.
+        outline_key: an outline to use if it is there, as `EstimateOutlined` stores it.
+        **options: those of `Flatten`.
+    """
+
+    def __init__(
+        self,
+        keys: KeysCollection = "image",
+        *,
+        boundary_keys: KeysCollection = (),
+        outline_key: str = "outline",
+        allow_missing_keys: bool = False,
+        **options: Any,
+    ) -> None:
+        self.boundary_keys = ensure_tuple(boundary_keys)
+        MapTransform.__init__(self, (*ensure_tuple(keys), *self.boundary_keys), allow_missing_keys)
+        self.outline_key, self.flatten = outline_key, Flatten(**options)
+
+    def __call__(self, data: Mapping[Hashable, Any]) -> dict[Hashable, Any]:
+        outline = data[self.outline_key] if self.outline_key in data else self.flatten.estimate(data[self.keys[0]])
+        offset, rows = self.flatten.plan(plain(outline))
+        result = {**data, "row_offset": offset}
+        for key in self.key_iterator(data):
+            values = plain(data[key])
+            if key in self.boundary_keys:
+                moved, native_rows = values - (offset if values.ndim == 3 else offset[0]), None
+            else:
+                moved, native_rows = shift_rows(values, offset, rows), values.shape[1]
+            result[key] = self.flatten.traced(data[key], moved, offset, native_rows)
+        return result
+
+    def inverse(self, data: Mapping[Hashable, Any]) -> dict[Hashable, Any]:
+        return {**data, **{key: self.flatten.inverse(data[key]) for key in self.key_iterator(data)}}

@@ -1,0 +1,104 @@
+"""Random geometry: one resampling for crop, flip, zoom, rotation, shear, tilt and curvature."""
+
+import torch
+
+from monai_ext.transforms.base import BScans, Draw, RandBScanTransform, dictionary_form
+from monai_ext.transforms.warp import fill_missing, sample, sample_curves
+
+
+class RandGeometry(RandBScanTransform):
+    """Move B-scans and their labels together. With the defaults nothing changes.
+
+    Args:
+        size: (rows, A-scans) of a crop around a random labelled A-scan; None keeps the size.
+        flip: probability of a left-right flip.
+        axial_zoom, lateral_zoom: ranges of magnification, drawn most often near their geometric middle.
+        rotate: largest rotation in radians.
+        shear: largest sideways shift per row, in A-scans.
+        tilt: largest added slope, in rows per A-scan.
+        curve: largest added bend, in rows at 100 A-scans from the centre.
+        jitter: largest A-scan to A-scan eye motion, in rows.
+        translate: largest vertical shift in rows.
+        anchor: the row that stays put: the image's `centre` or `bottom`, or the `retina`, which is centred.
+    """
+
+    def __init__(
+        self,
+        *,
+        size: tuple[int, int] | None = None,
+        flip: float = 0.0,
+        axial_zoom: tuple[float, float] = (1.0, 1.0),
+        lateral_zoom: tuple[float, float] = (1.0, 1.0),
+        rotate: float = 0.0,
+        shear: float = 0.0,
+        tilt: float = 0.0,
+        curve: float = 0.0,
+        jitter: float = 0.0,
+        translate: float = 0.0,
+        anchor: str = "centre",
+    ) -> None:
+        super().__init__()
+        if anchor not in ("centre", "bottom", "retina"):
+            raise ValueError(f"anchor must be centre, bottom or retina, got {anchor!r}")
+        self.size, self.flip, self.zooms, self.anchor = size, flip, (axial_zoom, lateral_zoom), anchor
+        self.rotate, self.shear, self.tilt, self.curve = rotate, shear, tilt, curve
+        self.jitter, self.translate = jitter, translate
+
+    def edit(self, scans: BScans, draw: Draw) -> BScans:
+        height, width = self.size or scans.image.shape[1:]
+        axial, lateral = ((draw.log_uniform(*zoom) * draw.log_uniform(*zoom)).sqrt() for zoom in self.zooms)
+        lateral = lateral * (1 - 2 * draw.chance(self.flip))
+        angle = draw.signed(self.rotate)
+        filled = fill_missing(scans.boundaries, (scans.image.shape[1] - 1) / 2)
+        source_x = self._centre(scans, draw, width / lateral.abs())
+        source_y, target_y = self._anchor(scans, filled, source_x, height)
+        target_y = target_y + draw.uniform(-self.translate, self.translate)
+
+        x = torch.arange(width, device=angle.device).view(1, 1, -1) - (width - 1) / 2
+        bend = draw.signed(self.tilt) * x + draw.signed(self.curve) * (x / 100) ** 2
+        if self.jitter:
+            motion = torch.nn.functional.interpolate(draw.wave(12), width, mode="linear")
+            bend = bend + self.jitter * draw.uniform(0, 1) ** 4 * motion
+        # Source position of the output pixel at row target_y + y: (row_0 + row_y * y, column_0 + column_y * y).
+        row_0, row_y = source_y + (angle.sin() * x - bend) / axial, angle.cos() / axial
+        column_0, column_y = source_x + angle.cos() * x / lateral, (draw.signed(self.shear) - angle.sin()) / lateral
+
+        y = torch.arange(height, device=angle.device).view(1, -1, 1) - target_y
+        layers = torch.stack((scans.image, scans.fluid), 1)
+        image, fluid = sample(layers, row_0 + row_y * y, column_0 + column_y * y).unbind(1)
+
+        # Under rotation or shear the column that a boundary comes from depends on its row: iterate.
+        columns = column_0
+        for _ in range(8 if self.rotate or self.shear else 0):
+            rows = sample_curves(filled, columns.clamp(0, filled.shape[2] - 1))
+            columns = column_0 + column_y * (rows - row_0) / row_y
+        boundaries = target_y + (sample_curves(scans.boundaries, columns) - row_0) / row_y
+        hidden = sample_curves(scans.hidden[:, None], column_0)[:, 0].nan_to_num(1).round()
+        return BScans(image, boundaries, fluid, hidden)
+
+    def _centre(self, scans: BScans, draw: Draw, span: torch.Tensor) -> torch.Tensor:
+        """Source column (N, 1, 1) of the output's centre, for an output that covers `span` source columns."""
+        middle = (scans.image.shape[2] - 1) / 2
+        if self.size is None:
+            return torch.full_like(span, middle)
+        known = (scans.boundaries.isfinite().any(1) + scans.hidden + 1e-6).cumsum(1)
+        column = (known[:, None] < draw.uniform(0, 1) * known[:, None, -1:]).sum(2, keepdim=True)
+        # Draw crops toward the middle of the labels, or half of those at their edge would teach nothing.
+        centre = (known[:, None] < known[:, None, -1:] / 2).sum(2, keepdim=True)
+        column = torch.lerp(column.float(), centre.float(), draw.uniform(0, 0.6))
+        slack = (middle + 0.5 - span / 2).clamp(min=0)
+        return column.clamp(middle - slack, middle + slack)
+
+    def _anchor(
+        self, scans: BScans, filled: torch.Tensor, column: torch.Tensor, height: int
+    ) -> tuple[torch.Tensor | float, float]:
+        """The row that stays put, in the source and in the output."""
+        last = scans.image.shape[1] - 1
+        if self.anchor == "bottom":
+            return last, height - 1
+        if self.anchor == "retina" and filled.shape[1]:
+            return sample_curves(filled[:, -1:] * 0.65 + filled[:, :1] * 0.35, column), height * 0.55
+        return last / 2, (height - 1) / 2
+
+
+RandGeometryd = dictionary_form(RandGeometry)
