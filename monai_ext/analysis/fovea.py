@@ -12,6 +12,8 @@ from monai_ext.scan import Surfaces
 # while the ganglion cells stay absent from the fovea.
 _INNER_SLABS = (("RNFL-GCL", "IPL-INL"), ("ILM", "IPL-INL"), ("ILM", "INL-OPL"), ("ILM", "OPL-ONL"))
 _INNER_DEPTH, _WHOLE_DEPTH = 0.2, 0.1
+_ABOVE_DRUSEN = ("IS-OS", "OS-RPE", "RPE")
+_LEAST_RETINA_UM = 120.0
 _STEP_UM = 50.0
 _MAX_STEPS = 400
 _SMOOTHING_UM = 125.0
@@ -21,9 +23,9 @@ _UNRELIABLE_WEIGHT = 0.1
 _MIN_RELIABLE_RIM = 0.25
 
 
-def find_fovea(grid: Grid, surfaces: Surfaces) -> np.ndarray | None:
-    """The (x, y) of the foveal pit in micrometres, or None if the scan shows none."""
-    top, bottom, least_depth = _slab(surfaces.names)
+def find_fovea(grid: Grid, surfaces: Surfaces, axial: float | None) -> np.ndarray | None:
+    """The (x, y) of the foveal pit in micrometres, or None if the scan shows none; `axial` is um per row."""
+    top, bottom, least_depth, least_rim = _slab(surfaces.names, axial)
     slab = surfaces.boundaries[:, bottom] - surfaces.boundaries[:, top]
     low, high = grid.bounds()
     step = max(_STEP_UM, (high - low).max() / _MAX_STEPS)
@@ -43,7 +45,7 @@ def find_fovea(grid: Grid, surfaces: Surfaces) -> np.ndarray | None:
     rim = np.fmin.reduce(rims)
     depth = rim - floor
     trusted = np.fmax.reduce(_across(support, _RIM_UM / step)) > _MIN_RELIABLE_RIM
-    pit = (np.isfinite(rims).sum(axis=0) >= 2) & trusted & (depth > least_depth * rim) & (rim > 1)
+    pit = (np.isfinite(rims).sum(axis=0) >= 2) & trusted & (depth > least_depth * rim) & (rim > least_rim)
     pit &= np.minimum.reduce([x - low[0], high[0] - x, y - low[1], high[1] - y]) >= _MARGIN_UM
     if not pit.any():
         return None
@@ -54,12 +56,14 @@ def find_fovea(grid: Grid, surfaces: Surfaces) -> np.ndarray | None:
     return np.array([np.average(x, weights=core), np.average(y, weights=core)])
 
 
-def _slab(names: Sequence[str]) -> tuple[int, int, float]:
-    """The boundaries between which to look, and how deep a pit must be as a share of its rim."""
+def _slab(names: Sequence[str], axial: float | None) -> tuple[int, int, float, float]:
+    """The boundaries between which to look, a pit's least depth as a share of its rim, and the least rim in rows."""
     for top, bottom in _INNER_SLABS:
         if top in names and bottom in names:
-            return names.index(top), names.index(bottom), _INNER_DEPTH
-    return 0, len(names) - 1, _WHOLE_DEPTH
+            return names.index(top), names.index(bottom), _INNER_DEPTH, 1.0
+    floor = next((names.index(name) for name in _ABOVE_DRUSEN if name in names[1:]), len(names) - 1)
+    # Only a slab as thick as a retina will do: a dip in a thin outer layer is no fovea.
+    return 0, floor, _WHOLE_DEPTH, _LEAST_RETINA_UM / axial if axial else np.inf
 
 
 def _across(image: np.ndarray, radius: float) -> np.ndarray:

@@ -10,8 +10,9 @@ from monai_ext.analysis.thickness import MIN_RELIABLE, UM3_PER_MM3, figure
 from monai_ext.scan import Spacing, Surfaces
 
 _RPE_TOPS = ("OS-RPE", "RPE")
-_NORMAL_SPREAD_UM = 10.0
-_DRUSE_EDGE_UM, _DRUSE_PEAK_UM = 4.0, 12.0
+_NORMAL_SPREAD_UM = 15.0
+# With a lower peak, the scatter in graders' own RPE lines counts as drusen.
+_DRUSE_EDGE_UM, _DRUSE_PEAK_UM = 4.0, 20.0
 _ALONG_BSCAN = np.array([[0, 0, 0], [1, 1, 1], [0, 0, 0]])
 _UM2_PER_MM2 = 1e6
 

@@ -156,7 +156,7 @@ def _fovea(
         return (float(given[0]), float(given[1])), "given"
     if grid is None:
         return (((count - 1) / 2, (width - 1) / 2), "centre") if is_volume(scan) else (None, None)
-    found = find_fovea(grid, surfaces)
+    found = find_fovea(grid, surfaces, scan.spacing.axial)
     if found is None:
         return grid.index(np.mean(grid.bounds(), axis=0)), "centre"
     return grid.index(found), "found"

@@ -32,8 +32,13 @@ def test_the_whole_retina_serves_when_inner_boundaries_are_unknown(slab):
 
 @pytest.mark.parametrize(
     "thickness",
-    [lambda x, y: 300 + 0.03 * x, lambda x, y: 320 - 90 * np.exp(-((y / 500) ** 2)), lambda x, y: x * np.nan],
-    ids=["slope", "valley", "missing"],
+    [
+        lambda x, y: 300 + 0.03 * x,
+        lambda x, y: 320 - 90 * np.exp(-((y / 500) ** 2)),
+        lambda x, y: 40 - 20 * np.exp(-(x**2 + y**2) / 500**2),
+        lambda x, y: x * np.nan,
+    ],
+    ids=["slope", "valley", "dip in a thin layer", "missing"],
 )
 def test_without_a_pit_the_centre_is_used(slab, thickness):
     analysis = analyse(*slab(thickness))
