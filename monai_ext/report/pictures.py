@@ -33,7 +33,7 @@ def encode_bscan(image: np.ndarray, fluid: np.ndarray | None, budget: int, level
         mask.putpalette([0, 0, 0, *ImageColor.getrgb(FLUID_COLOUR)])
     for needed, (quality, size) in list(enumerate(_levels(picture.size)))[level:]:
         jpeg = _data_url(picture.resize(size, Image.Resampling.BOX), "JPEG", quality=quality)
-        png = _data_url(mask.resize(size), "PNG", bits=1, transparency=0, compress_level=1) if mask else ""
+        png = "" if mask is None else _data_url(mask.resize(size), "PNG", bits=1, transparency=0, compress_level=1)
         level = needed
         if len(jpeg) + len(png) <= budget:
             break
