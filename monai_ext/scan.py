@@ -48,8 +48,9 @@ class Scan:
         positions: (B-scans, 2, 2) first and last A-scan of each B-scan as (x, y) on the fundus image, where
             x grows to the viewer's right and y toward inferior; None if the file does not say.
         series: tells apart the scans of one file; empty if it holds one. Never patient data.
-        affine: (4, 4) voxel-to-world matrix in mm (RAS) of the file's own voxel grid, if it has one.
+        affine: (4, 4) voxel-to-world matrix (RAS) of the file's own voxel grid, in its own unit, if it has one.
         file_axes: with `affine`, `image.transpose(file_axes)` is the array as the file stores it.
+        file_order: (B-scans,) the file's index of each B-scan, where their coordinates changed the order.
     """
 
     image: np.ndarray
@@ -62,6 +63,7 @@ class Scan:
     series: str = ""
     affine: np.ndarray | None = None
     file_axes: tuple[int, ...] = (2, 1, 0)
+    file_order: np.ndarray | None = None
 
 
 @dataclass(frozen=True, eq=False)

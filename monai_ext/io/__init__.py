@@ -1,7 +1,28 @@
-"""Files to `Scan`, and `Surfaces` to files."""
+"""Files to `Scan`, and `Surfaces` to files. A format's library is imported only when a file needs it."""
 
+from monai_ext.io.dicom_seg import is_dicom, save_dicom_seg
 from monai_ext.io.files import atomic_write
-from monai_ext.io.matlab import read_labels, read_scan
-from monai_ext.io.tables import write_table
+from monai_ext.io.inputs import Input, find_inputs
+from monai_ext.io.label_maps import label_map, save_label_map
+from monai_ext.io.reading import Failure, read_labels, read_scan, read_scans, scan_from_array
+from monai_ext.io.surfaces_npz import load_surfaces, save_surfaces
+from monai_ext.io.tables import save_boundaries_csv, write_table
 
-__all__ = ["atomic_write", "read_labels", "read_scan", "write_table"]
+__all__ = [
+    "Failure",
+    "Input",
+    "atomic_write",
+    "find_inputs",
+    "is_dicom",
+    "label_map",
+    "load_surfaces",
+    "read_labels",
+    "read_scan",
+    "read_scans",
+    "save_boundaries_csv",
+    "save_dicom_seg",
+    "save_label_map",
+    "save_surfaces",
+    "scan_from_array",
+    "write_table",
+]
