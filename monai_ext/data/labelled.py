@@ -7,13 +7,13 @@ import numpy as np
 
 from monai_ext.errors import InputError
 from monai_ext.io import read_labels, read_scan
-from monai_ext.scan import Scan, Spacing, Surfaces
+from monai_ext.options import parse_spacing
+from monai_ext.scan import Scan, Surfaces
 
 
 def read_entry(entry: Mapping[str, Any]) -> tuple[Scan, list[Surfaces]]:
     """The scan, and each grader's labels in the order of the entry's `names`, NaN for a boundary not drawn."""
-    spacing = Spacing(*entry["spacing"][:3], origin="given") if entry.get("spacing") else None  # type: ignore[misc]
-    scan = read_scan(entry["image"], spacing=spacing)
+    scan = read_scan(entry["image"], spacing=parse_spacing(entry.get("spacing")))
     count, rows, width = scan.image.shape
     names = tuple(entry["names"])
     graders = []

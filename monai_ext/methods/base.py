@@ -52,6 +52,18 @@ class Method(nn.Module):
     def decode(self, output: Tensor) -> Prediction:
         raise NotImplementedError
 
+    def named_channels(self, names: Sequence[str]) -> dict[str, list[str]]:
+        """What each output channel stands for when the boundaries are `names`, by the layer's name.
+
+        Fine-tuning for other boundaries keeps the channels that stand for the same thing.
+        """
+        raise NotImplementedError
+
+
+def channels(kinds: Sequence[str], names: Sequence[str], repeat: int = 1) -> list[str]:
+    """Labels for output channels that run through the `names` for each of the `kinds`."""
+    return [f"{kind} {name} {index}" for kind in kinds for name in names for index in range(repeat)]
+
 
 def stored_names(state: dict[str, Tensor]) -> list[str]:
     """The boundary names in a method's state dict."""

@@ -1,10 +1,17 @@
 """Pixel labels for layers and fluid, and their loss (Roy et al. 2017), as the methods of He et al. use them."""
 
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor
 
 from monai_ext.methods.base import masked_mean, row_index
 from monai_ext.transforms.base import BScans
+
+
+def layer_channels(names: Sequence[str]) -> list[str]:
+    """Labels for the K + 1 layer channels and the fluid channel."""
+    return [*(f"above {name}" for name in names), "choroid", "fluid"]
 
 
 def layer_targets(labels: BScans) -> tuple[Tensor, Tensor, Tensor]:

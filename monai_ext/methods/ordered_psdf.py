@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from monai_ext.methods.base import Method, Prediction, masked_mean, row_index, targets
+from monai_ext.methods.base import Method, Prediction, channels, masked_mean, row_index, targets
 from monai_ext.networks.blocks import PreciseConv
 from monai_ext.networks.compact_unet import CompactUNet
 from monai_ext.networks.ordering import order_by_precision
@@ -15,6 +15,9 @@ from monai_ext.transforms.warp import blur
 
 MIN_SCALE = 0.15
 """Rows; the narrowest that a vote's Laplace distribution gets."""
+
+FAR = 16.0
+"""Rows; a vote further off than this counts as this far, or a trace of weight across the frame would set sigma."""
 
 HIDDEN_SIGMA = 25.0
 """Rows; the sigma of an A-scan that certainly has no layers."""
@@ -58,6 +61,9 @@ class OrderedPSDF(Method):
 
     def forward(self, image: Tensor) -> Tensor:
         return self.head(self.backbone(image))
+
+    def named_channels(self, names: Sequence[str]) -> dict[str, list[str]]:
+        return {"head": [*channels(("logit", "distance", "scale"), names), "fluid", "visible"]}
 
     def _votes(self, output: Tensor, centre: Tensor, reach: int) -> tuple[Tensor, Tensor, Tensor, Tensor]:
         """Rows, logits, votes and scales, each (N, K, cells, w), of the cells within `reach` of the cell `centre`.
@@ -109,15 +115,17 @@ class OrderedPSDF(Method):
         # A cell beyond the reach votes for its own row.
         cells = row_index(output)
         beyond = (cells - median[:, :, None]).abs_() > self.reach
-        far = (step * cells + (step - 1) / 2 - position[:, :, None]).square_().mul_(beyond).mul_(weights).sum(2)
+        distance = (step * cells + (step - 1) / 2 - position[:, :, None]).square_().clamp_(max=FAR**2)
+        far = distance.mul_(beyond).mul_(weights).sum(2)
         hidden = (-output[:, -1:].amax(2)).sigmoid()
         spread = (votes - position[:, :, None]).square() + 2 * scales.square()
         variance = (near * spread).sum(2) + far + (HIDDEN_SIGMA * hidden) ** 2
-        fluid = output[:, -2]
         sigma = variance.sqrt()
         if self.smoothing:
             cells = self.smoothing / self.backbone.stride[1]
             # Smooth the shape, not the slope: weights that differ along a steep boundary would shift it.
             trend = blur(position.mean(1, keepdim=True), cells, 2)
             position = trend + blur((position - trend) / variance, cells, 2) / blur(1 / variance, cells, 2)
-        return Prediction(order_by_precision(position, sigma), sigma, fluid)
+        position = order_by_precision(position, sigma)
+        in_retina = (step * cells > position[:, :1]) & (step * cells < position[:, -1:]) & (hidden < 0.5)
+        return Prediction(position, sigma, output[:, -2].masked_fill(~in_retina, -5))

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from monai_ext.methods.base import Method, Prediction, masked_mean, row_index, targets
+from monai_ext.methods.base import Method, Prediction, channels, masked_mean, row_index, targets
 from monai_ext.networks.resunet_pp import Encoder, MapDecoder, size_named
 from monai_ext.transforms.base import BScans
 
@@ -20,6 +20,9 @@ class Pixelwise(Method):
 
     def forward(self, image: Tensor) -> Tensor:
         return self.decoder(self.encoder(image))
+
+    def named_channels(self, names: Sequence[str]) -> dict[str, list[str]]:
+        return {"decoder.outputs.0": channels(["class"], [*names, ""], self.decoder.rows)}
 
     def loss(self, output: Tensor, labels: BScans) -> Tensor:
         rows, known = targets(labels, output.shape[3])

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from torch import Tensor
 from torch.nn import functional as F
 
-from monai_ext.methods.base import Method, Prediction, masked_mean, targets
+from monai_ext.methods.base import Method, Prediction, channels, masked_mean, targets
 from monai_ext.methods.sdf import MIN_SIGMA
 from monai_ext.networks.resunet_pp import ColumnDecoder, Encoder, size_named
 from monai_ext.transforms.base import BScans
@@ -14,15 +14,18 @@ from monai_ext.transforms.base import BScans
 class Regression(Method):
     """Mean squared error on (N, K, 1, w) rows; `size` is `narrow` or `paper`."""
 
-    extras_per_boundary = 0
+    extras: tuple[str, ...] = ()
 
     def __init__(self, names: Sequence[str], *, size: str = "narrow") -> None:
         super().__init__(names)
         self.encoder = Encoder(size_named(size))
-        self.decoder = ColumnDecoder(size_named(size), len(names), self.extras_per_boundary * len(names))
+        self.decoder = ColumnDecoder(size_named(size), len(names), len(self.extras) * len(names))
 
     def forward(self, image: Tensor) -> Tensor:
         return self.decoder(self.encoder(image))
+
+    def named_channels(self, names: Sequence[str]) -> dict[str, list[str]]:
+        return {"decoder.output": channels(("row", *self.extras), names)}
 
     def loss(self, output: Tensor, labels: BScans) -> Tensor:
         target, known = targets(labels, output.shape[3])
@@ -35,7 +38,7 @@ class Regression(Method):
 class ProbabilisticRegression(Regression):
     """Gaussian negative log-likelihood on K rows and K sigmas."""
 
-    extras_per_boundary = 1
+    extras = ("sigma",)
 
     def loss(self, output: Tensor, labels: BScans) -> Tensor:
         target, known = targets(labels, output.shape[3])

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from monai_ext.methods.base import Method, Prediction
-from monai_ext.methods.layer_maps import layer_and_fluid_loss
+from monai_ext.methods.layer_maps import layer_and_fluid_loss, layer_channels
 from monai_ext.networks.relaynet import ReLayNet
 from monai_ext.transforms.base import BScans
 from monai_ext.transforms.coordinates import AddCoordinates
@@ -28,6 +28,9 @@ class LayerSum(Method):
 
     def forward(self, image: Tensor) -> Tensor:
         return self.backbone(self.coordinates(image).contiguous(memory_format=torch.channels_last))
+
+    def named_channels(self, names: Sequence[str]) -> dict[str, list[str]]:
+        return {"backbone.output": layer_channels(names)}
 
     def loss(self, output: Tensor, labels: BScans) -> Tensor:
         return layer_and_fluid_loss(output.contiguous(), labels)

@@ -7,6 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from monai_ext.methods.base import Prediction, masked_mean, targets
+from monai_ext.methods.layer_maps import layer_channels
 from monai_ext.methods.relaynet import LayerSum
 from monai_ext.networks.blocks import ConvNorm, PreciseConv
 from monai_ext.transforms.base import BScans
@@ -37,6 +38,9 @@ class RNet(LayerSum):
         layers = logits[:, :-1].detach().softmax(1)
         correction = F.interpolate(self.regressor(layers), layers.shape[2:], mode="bilinear")
         return torch.cat((logits, layers[:, :-1] + 0.02 * correction), 1)
+
+    def named_channels(self, names: Sequence[str]) -> dict[str, list[str]]:
+        return {**super().named_channels(names), "regressor.4": layer_channels(names)[:-2]}
 
     def _split(self, output: Tensor) -> tuple[Tensor, Tensor]:
         logits, shares = output.tensor_split([len(self.names) + 2], 1)

@@ -71,6 +71,10 @@ class DeepEnsemble(Method):
         shares = zip(self.members, image.tensor_split(len(self.members)), strict=True)
         return torch.cat([member(share) for member, share in shares])
 
+    def named_channels(self, names: Sequence[str]) -> dict[str, list[str]]:
+        heads = self.members[0].named_channels(names).items()
+        return {f"members.{index}.{layer}": labels for index in range(len(self.members)) for layer, labels in heads}
+
     def loss(self, output: Tensor, labels: BScans) -> Tensor:
         count = len(self.members)
         shares = zip(self.members, *(part.tensor_split(count) for part in (output, *labels)), strict=True)

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from monai_ext.methods.base import Method, Prediction, masked_mean, row_index, targets
+from monai_ext.methods.base import Method, Prediction, channels, masked_mean, row_index, targets
 from monai_ext.networks.resunet_pp import Encoder, MapDecoder, size_named
 from monai_ext.transforms.base import BScans
 from monai_ext.transforms.sdf import SignedDistance
@@ -36,28 +36,31 @@ class SDF(Method):
         metric: the target's distance, `vertical` or `euclidean`.
     """
 
-    maps_per_boundary = 1
+    kinds: tuple[str, ...] = ("distance",)
 
     def __init__(
         self, names: Sequence[str], *, size: str = "narrow", clamp: float = 29.0, metric: str = "vertical"
     ) -> None:
         super().__init__(names)
         self.encoder = Encoder(size_named(size))
-        self.decoder = MapDecoder(size_named(size), self.maps_per_boundary * len(names))
+        self.decoder = MapDecoder(size_named(size), len(self.kinds) * len(names))
         self.clamp, self.distance = clamp, SignedDistance(metric=metric)
 
     def forward(self, image: Tensor) -> Tensor:
         # In units of half the clamp, the network's natural output range covers the target's.
         return self.decoder(self.encoder(image)) * (self.clamp / 2)
 
-    def errors(self, distance: Tensor, labels: BScans) -> tuple[Tensor, Tensor, Tensor]:
-        """The clamped error and the target, (N, K, rows, w), and which A-scans are labelled, (N, K, w)."""
+    def named_channels(self, names: Sequence[str]) -> dict[str, list[str]]:
+        return {"decoder.outputs.0": channels(self.kinds, names, self.decoder.rows)}
+
+    def errors(self, distance: Tensor, labels: BScans) -> tuple[Tensor, Tensor]:
+        """The clamped error, (N, K, rows, w), and which A-scans are labelled, (N, K, w)."""
         rows, known = targets(labels, distance.shape[3])
         target = self.distance(rows.masked_fill(~known, torch.nan), distance.shape[2]).nan_to_num(0)
-        return clamped_error(distance, target, self.clamp), target, known
+        return clamped_error(distance, target, self.clamp), known
 
     def loss(self, output: Tensor, labels: BScans) -> Tensor:
-        error, _, known = self.errors(output, labels)
+        error, known = self.errors(output, labels)
         return masked_mean(error.abs().mean(2), known)
 
     def decode(self, output: Tensor) -> Prediction:
@@ -67,7 +70,7 @@ class SDF(Method):
 class ProbabilisticSDF(SDF):
     """Clamped Gaussian negative log-likelihood on K distance maps and K sigma maps."""
 
-    maps_per_boundary = 2
+    kinds = ("distance", "sigma")
 
     def _split(self, output: Tensor) -> tuple[Tensor, Tensor]:
         distance, sigma = output.chunk(2, 1)
@@ -75,7 +78,7 @@ class ProbabilisticSDF(SDF):
 
     def loss(self, output: Tensor, labels: BScans) -> Tensor:
         distance, sigma = self._split(output)
-        error, _, known = self.errors(distance, labels)
+        error, known = self.errors(distance, labels)
         # Weighting by sigma (Seitzer et al. 2022) has the same optimum. Without it the easy, clamped pixels
         # take all the gradient of a short training.
         likelihood = (0.5 * (error / sigma).square() + sigma.log()) * sigma.detach()

@@ -7,8 +7,8 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from monai_ext.errors import InputError
-from monai_ext.methods.base import Method, Prediction, masked_mean, row_index, targets
-from monai_ext.methods.layer_maps import dice_cross_entropy, layer_targets
+from monai_ext.methods.base import Method, Prediction, channels, masked_mean, row_index, targets
+from monai_ext.methods.layer_maps import dice_cross_entropy, layer_channels, layer_targets
 from monai_ext.networks.ordering import order_top_down
 from monai_ext.networks.residual_unet import ResidualUNet
 from monai_ext.transforms.base import BScans
@@ -61,6 +61,9 @@ class SurfaceRegression(Method):
 
     def forward(self, image: Tensor) -> Tensor:
         return self.backbone(self.coordinates(image).contiguous(memory_format=torch.channels_last))
+
+    def named_channels(self, names: Sequence[str]) -> dict[str, list[str]]:
+        return {"backbone.heads.0.1": channels(["surface"], names), "backbone.heads.1.1": layer_channels(names)}
 
     def loss(self, output: Tensor, labels: BScans) -> Tensor:
         logits, classes = output.contiguous().tensor_split([len(self.names)], 1)

@@ -5,6 +5,7 @@ from itertools import pairwise
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 from monai_ext.networks.blocks import ConvNorm, strided_stem, upsample_to
 
@@ -22,18 +23,19 @@ class Residual(nn.Module):
 
 
 class ColumnContext(nn.Module):
-    """Tells each cell what lies above it and below it, however tall the scan is."""
+    """Tells each cell what lies above it and below it."""
+
+    REACH = 16  # Cells, which is 2 mm at the deepest level.
 
     def __init__(self, width: int) -> None:
         super().__init__()
         self.mix = ConvNorm(2 * width, width, (1, 3))
 
     def forward(self, features: Tensor) -> Tensor:
-        rows = torch.arange(features.shape[2], device=features.device)
-        # A running maximum by masking, as `cummax` does not export to ONNX. Features are not negative.
-        above = (rows[:, None] >= rows).to(features.dtype)[:, :, None]
-        cells = features[:, :, None]
-        context = torch.cat(((cells * above).amax(3), (cells * above.transpose(0, 1)).amax(3)), 1)
+        # Running maxima by pooling, as `cummax` does not export to ONNX. Features are not negative.
+        reach = self.REACH - 1
+        maxima = F.max_pool2d(F.pad(features, (0, 0, reach, reach)), (self.REACH, 1), stride=1)
+        context = torch.cat((maxima[:, :, :-reach], maxima[:, :, reach:]), 1)
         return self.mix(context).add_(features).relu_()
 
 

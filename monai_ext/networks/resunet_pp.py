@@ -45,7 +45,9 @@ class ResidualUnit(nn.Module):
     def __init__(self, inputs: int, outputs: int, stride: int = 1) -> None:
         super().__init__()
         self.body = nn.Sequential(ConvNorm(inputs, outputs, stride=stride), nn.ReLU(True), ConvNorm(outputs, outputs))
-        self.shortcut = nn.Identity() if (inputs, stride) == (outputs, 1) else ConvNorm(inputs, outputs, 1, stride=stride)
+        self.shortcut = (
+            nn.Identity() if (inputs, stride) == (outputs, 1) else ConvNorm(inputs, outputs, 1, stride=stride)
+        )
 
     def forward(self, features: Tensor) -> Tensor:
         return self.body(features).add_(self.shortcut(features)).relu_()
@@ -64,9 +66,7 @@ class SqueezeExcite(nn.Module):
 class AtrousPyramid(nn.Module):
     def __init__(self, inputs: int, outputs: int) -> None:
         super().__init__()
-        self.branches = nn.ModuleList(
-            ConvNorm(inputs, outputs, dilation=rate, padding=rate) for rate in (1, 6, 12, 18)
-        )
+        self.branches = nn.ModuleList(ConvNorm(inputs, outputs, dilation=rate, padding=rate) for rate in (1, 6, 12, 18))
         self.mix = ConvNorm(outputs, outputs, 1)
         # A tap that reaches past a training crop is never trained, so it must start at zero to stay harmless.
         with torch.no_grad():
@@ -102,9 +102,12 @@ class Encoder(nn.Module):
     def __init__(self, size: Size) -> None:
         super().__init__()
         first = size.encoder[0]
-        self.stem = nn.Sequential(strided_stem(1, first, size.stride), nn.ReLU(True), ConvNorm(first, first), nn.ReLU(True))
+        self.stem = nn.Sequential(
+            strided_stem(1, first, size.stride), nn.ReLU(True), ConvNorm(first, first), nn.ReLU(True)
+        )
         self.down = nn.ModuleList(
-            nn.Sequential(ResidualUnit(fine, coarse, 2), SqueezeExcite(coarse)) for fine, coarse in pairwise(size.encoder)
+            nn.Sequential(ResidualUnit(fine, coarse, 2), SqueezeExcite(coarse))
+            for fine, coarse in pairwise(size.encoder)
         )
         self.bridge = AtrousPyramid(size.encoder[-1], size.bridge)
 

@@ -106,7 +106,9 @@ class RandDrusen(RandAnatomyTransform):
         top, bottom = torch.lerp(ilm, rpe, 0.55), torch.lerp(ilm, rpe, 0.9)
         give = -(lift * draw.uniform(0.3, 1)).minimum(0.55 * (bottom - top))
         floor = bm - draw.uniform(0.2, 1.0)
-        scans = stretch(scans, torch.cat((top, floor - 1), 1), torch.cat((bottom, floor), 1), torch.cat((give, lift), 1))
+        scans = stretch(
+            scans, torch.cat((top, floor - 1), 1), torch.cat((bottom, floor), 1), torch.cat((give, lift), 1)
+        )
 
         depth = (scans.y - floor + lift).clamp(min=0)
         filling = bright * draw.uniform(0.5 - 0.35 * large, 0.8) * (1 + 0.08 * draw.field(7, 9))

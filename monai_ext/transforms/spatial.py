@@ -58,7 +58,7 @@ class RandGeometry(RandBScanTransform):
         bend = draw.signed(self.tilt) * x + draw.signed(self.curve) * (x / 100) ** 2
         if self.jitter:
             motion = torch.nn.functional.interpolate(draw.wave(12), width, mode="linear")
-            bend = bend + self.jitter * draw.uniform(0, 1) ** 4 * motion
+            bend = bend + self.jitter * draw.uniform(0, 1) ** 8 * motion
         # Source position of the output pixel at row target_y + y: (row_0 + row_y * y, column_0 + column_y * y).
         row_0, row_y = source_y + (angle.sin() * x - bend) / axial, angle.cos() / axial
         column_0, column_y = source_x + angle.cos() * x / lateral, (draw.signed(self.shear) - angle.sin()) / lateral

@@ -1,0 +1,27 @@
+"""Ignite engines and their handlers, as the bundles' configs name them."""
+
+from monai_ext.engines.cohort import CohortEvaluator, cohort_inputs
+from monai_ext.engines.evaluator import ScoreEvaluator, ScoreWriter
+from monai_ext.engines.inferer import BScanInferer
+from monai_ext.engines.optimizer import ConvMuon
+from monai_ext.engines.progress import Progress
+from monai_ext.engines.run_folder import RunFolder
+from monai_ext.engines.segmenter import Segmenter
+from monai_ext.engines.tracking import Tracker
+from monai_ext.engines.trainer import BScanTrainer
+from monai_ext.engines.workflow import run
+
+__all__ = [
+    "BScanInferer",
+    "BScanTrainer",
+    "CohortEvaluator",
+    "ConvMuon",
+    "Progress",
+    "RunFolder",
+    "ScoreEvaluator",
+    "ScoreWriter",
+    "Segmenter",
+    "Tracker",
+    "cohort_inputs",
+    "run",
+]

@@ -1,0 +1,122 @@
+"""MLflow tracking in a local SQLite store, with no server and no telemetry."""
+
+import logging
+import os
+import re
+import subprocess
+import time
+from pathlib import Path
+from typing import Any, Self
+from urllib.parse import unquote
+
+from ignite.engine import Engine, Events
+
+import monai_ext
+
+
+class Tracker:
+    """One MLflow run. As a handler it logs an engine's metrics after each epoch; it is also a context manager.
+
+    Args:
+        name: the run's name.
+        output_dir: holds the default store, `mlflow.db`. A SQLite store keeps its artifacts beside it.
+        uri: another store, for runs that should be compared.
+        params: logged flat, with the code's version.
+        enabled: False logs nothing and does not import MLflow.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        output_dir: str | Path,
+        *,
+        uri: str | None = None,
+        params: dict[str, Any] | None = None,
+        enabled: bool = True,
+    ) -> None:
+        self.name, self.output_dir, self.params, self.enabled = name, Path(output_dir).resolve(), params or {}, enabled
+        # SQLAlchemy reads % as an escape and ? as the start of a query.
+        path = (self.output_dir / "mlflow.db").as_posix().replace("%", "%25").replace("?", "%3F")
+        self.uri = uri or f"sqlite:///{path}"
+
+    def attach(self, engine: Engine) -> None:
+        if engine.state.rank:  # type: ignore[attr-defined]
+            self.enabled = False
+        engine.add_event_handler(Events.STARTED, lambda: self.__enter__())
+        engine.add_event_handler(Events.EPOCH_COMPLETED, lambda: self.log(engine.state.metrics, engine.state.epoch))
+        engine.add_event_handler(Events.COMPLETED, self._complete)
+        engine.add_event_handler(Events.EXCEPTION_RAISED, self._fail)
+
+    def __enter__(self) -> Self:
+        if not self.enabled:
+            return self
+        os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
+        import mlflow
+        from mlflow.entities import Param
+        from mlflow.telemetry import set_telemetry_client
+
+        set_telemetry_client()  # MONAI may have imported MLflow before the variable was set.
+        logging.getLogger("mlflow").setLevel(logging.WARNING)
+        self.output_dir.mkdir(parents=True, exist_ok=True)
+        self.client = mlflow.MlflowClient(self.uri)
+        experiment = self.client.get_experiment_by_name("octlayers")
+        if experiment is None:
+            local = self.uri.startswith("sqlite:///")
+            folder = Path(unquote(self.uri.removeprefix("sqlite:///"))).resolve().parent if local else None
+            identifier = self.client.create_experiment("octlayers", folder and (folder / "mlartifacts").as_uri())
+        else:
+            identifier = experiment.experiment_id
+        self.run_id = self.client.create_run(identifier, run_name=f"{self.name} {time.strftime('%F %T')}").info.run_id
+        params = _flatten({**self.params, "code_version": _code_version()})
+        self.client.log_batch(self.run_id, params=[Param(_key(key), value) for key, value in params.items()])
+        return self
+
+    def __exit__(self, error_type: type | None, *_: object) -> None:
+        if self.enabled and hasattr(self, "run_id"):
+            status = {None: "FINISHED", KeyboardInterrupt: "KILLED"}.get(error_type, "FAILED")
+            self.client.set_terminated(self.run_id, status)
+
+    def log(self, metrics: dict[str, float], step: int = 0) -> None:
+        if self.enabled:
+            from mlflow.entities import Metric
+
+            now = int(time.time() * 1000)
+            self.client.log_batch(self.run_id, [Metric(_key(key), value, now, step) for key, value in metrics.items()])
+
+    def save(self, path: Path) -> None:
+        """Keep a file or a folder with the run."""
+        if self.enabled:
+            self.client.log_artifact(self.run_id, str(path))
+
+    def _complete(self) -> None:
+        for name in ("configs", "models", "overlays", "metrics.csv"):
+            if (self.output_dir / name).exists():
+                self.save(self.output_dir / name)
+        self.__exit__(None)
+
+    def _fail(self, error: BaseException) -> None:
+        self.__exit__(type(error))
+        raise error
+
+
+def _key(name: str) -> str:
+    """A name in the characters that MLflow allows."""
+    return re.sub(r"[^\w\- /]", "_", name)
+
+
+def _flatten(value: Any, name: str = "") -> dict[str, str]:
+    """Nested settings as flat text, without the references and expressions that wire a config together."""
+    if isinstance(value, list) and any(isinstance(item, dict) for item in value):
+        value = dict(enumerate(value))
+    if isinstance(value, dict):
+        parts = (_flatten(item, f"{name}/{key}" if name else key) for key, item in value.items())
+        return {key: text for part in parts for key, text in part.items()}
+    return {} if str(value).startswith(("@", "$", "['$", "['@")) else {name: str(value)[:500]}
+
+
+def _code_version() -> str:
+    root = Path(monai_ext.__file__).parent.parent
+    if not (root / ".git").exists():
+        return monai_ext.__version__
+    commit = subprocess.run(["git", "describe", "--always", "--dirty"], cwd=root, capture_output=True, text=True)
+    return f"{monai_ext.__version__} {commit.stdout.strip()}"

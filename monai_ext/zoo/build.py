@@ -1,0 +1,58 @@
+"""Writes each shipped bundle's flat JSON from the recipes: `python -m monai_ext.zoo.build`."""
+
+import copy
+import json
+from pathlib import Path
+from typing import Any
+
+import torch
+import yaml
+from monai.bundle import ConfigParser
+
+from monai_ext.resources import shipped
+
+RECIPES = Path(__file__).with_name("recipes")
+_SECTIONS = {
+    "inference": ("model", "inference"),
+    "evaluate": ("model", "labelled", "evaluate"),
+    "train": ("model", "labelled", "train"),
+    "metadata": ("metadata",),
+}
+
+
+def _recipes(name: str) -> list[dict[str, Any]]:
+    """A recipe after those that it extends."""
+    recipe = yaml.safe_load((RECIPES / f"{name}.yaml").read_text(encoding="utf-8"))
+    return [recipe] if name == "base" else [*_recipes(recipe.get("extends", "base")), recipe]
+
+
+def bundle_names() -> list[str]:
+    """The recipes that make a bundle: those that describe one."""
+    return sorted(file.stem for file in RECIPES.glob("*.yaml") if "description" in _recipes(file.stem)[-1]["metadata"])
+
+
+def build_configs(name: str) -> dict[str, str]:
+    """The text of each file in a bundle's `configs` folder."""
+    configs = {}
+    for kind, sections in _SECTIONS.items():
+        parser = ConfigParser({}, globals=False)
+        for section in sections:
+            for recipe in _recipes(name):
+                parser.update(copy.deepcopy(recipe.get(section, {})))
+        configs[kind] = parser.get()
+    network = ConfigParser(copy.deepcopy(configs["evaluate"])).get_parsed_content("network_def").eval()
+    channels = network(torch.zeros(1, 1, 64, 64)).shape[1]
+    metadata = configs["metadata"]
+    metadata.update(name=name, boundaries=list(network.names))
+    metadata["network_data_format"]["outputs"]["pred"].update(
+        num_channels=channels, channel_def={"0": f"the first map; {type(network).__name__}.decode reads them all"}
+    )
+    return {f"{kind}.json": json.dumps(config, indent=2) + "\n" for kind, config in configs.items()}
+
+
+if __name__ == "__main__":
+    for bundle in bundle_names():
+        folder = shipped("bundles") / bundle / "configs"
+        folder.mkdir(parents=True, exist_ok=True)
+        for file_name, text in build_configs(bundle).items():
+            (folder / file_name).write_text(text, encoding="utf-8")

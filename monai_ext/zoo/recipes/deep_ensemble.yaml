@@ -1,0 +1,7 @@
+extends: islam
+model:
+  network_def::_target_: monai_ext.methods.DeepEnsemble
+train:
+  batch_size: 20  # Four B-scans for each member.
+metadata:
+  description: Five signed distance networks, each trained from scratch.

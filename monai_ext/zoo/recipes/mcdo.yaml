@@ -1,0 +1,6 @@
+extends: islam
+model:
+  network_def::_target_: monai_ext.methods.MonteCarloDropout
+  inferer::batch_pixels: 300000
+metadata:
+  description: Signed distance functions with Monte Carlo dropout over 15 samples.

@@ -1,0 +1,37 @@
+model:
+  network_def: {_target_: monai_ext.methods.OrderedPSDF, names: "@boundary_names"}
+train:
+  max_epochs: 150
+  batch_size: 8
+  crop: [320, 256]
+  augmentation:
+    - _target_: monai_ext.transforms.RandGeometryd
+      size: "@crop"
+      anchor: retina
+      flip: 0.5
+      axial_zoom: [0.64, 1.56]
+      lateral_zoom: [0.45, 2.2]
+      tilt: 0.7
+      curve: 25
+      jitter: 2.5
+      translate: 110
+    - {_target_: monai_ext.transforms.RandLayerContrastd, names: "@boundary_names", prob: 0.4}
+    - {_target_: monai_ext.transforms.RandLayerThicknessd, names: "@boundary_names", prob: 0.5}
+    - {_target_: monai_ext.transforms.RandAtrophyd, names: "@boundary_names", prob: 0.12}
+    - {_target_: monai_ext.transforms.RandCystsd, names: "@boundary_names", prob: 0.3}
+    - {_target_: monai_ext.transforms.RandSubretinalFluidd, names: "@boundary_names", prob: 0.1}
+    - {_target_: monai_ext.transforms.RandDrusend, names: "@boundary_names", prob: 0.25}
+    - {_target_: monai_ext.transforms.RandBrightFocid, names: "@boundary_names", prob: 0.12}
+    - {_target_: monai_ext.transforms.RandMembraned, names: "@boundary_names", prob: 0.15}
+    - {_target_: monai_ext.transforms.RandVesselsd, names: "@boundary_names", prob: 0.2}
+    - {_target_: monai_ext.transforms.RandHoled, names: "@boundary_names", prob: 0.025}
+    - {_target_: monai_ext.transforms.RandDropoutd, prob: 0.1}
+    - {_target_: monai_ext.transforms.RandNonRetinad, prob: 0.04}
+    - {_target_: monai_ext.transforms.RandSpeckled, prob: 0.5}
+    - {_target_: monai_ext.transforms.RandAveragingd, prob: 0.25}
+    - {_target_: monai_ext.transforms.RandIntensityd, scale: 0.4, shift: 0.12, gamma: 2.0, vignette: 0.35, prob: 0.75}
+    - {_target_: monai_ext.transforms.RandJpegd, prob: 0.1}
+    - {_target_: monai_ext.transforms.RandPaddingd, prob: 0.2}
+    - {_target_: monai_ext.transforms.RandBurntInd, prob: 0.1}
+metadata:
+  description: Ordered sub-pixel boundaries with a calibrated sigma each, and fluid. The default model.

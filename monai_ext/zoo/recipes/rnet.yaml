@@ -1,0 +1,5 @@
+extends: he
+model:
+  network_def::_target_: monai_ext.methods.RNet
+metadata:
+  description: A second network that turns layer maps into ordered surfaces, and fluid.

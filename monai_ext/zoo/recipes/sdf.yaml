@@ -1,0 +1,5 @@
+extends: islam
+model:
+  network_def::_target_: monai_ext.methods.SDF
+metadata:
+  description: Signed distance functions with a clamped L1 loss and soft boundary extraction.
