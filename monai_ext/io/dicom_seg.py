@@ -70,7 +70,8 @@ def _item(**values: Any) -> "Dataset":
     from pydicom import Dataset
 
     item = Dataset()
-    item.update(values)
+    for keyword, value in values.items():
+        setattr(item, keyword, value)
     return item
 
 
@@ -126,10 +127,12 @@ def _remove_placement(segmentation: "Dataset") -> None:
     del shared.PlaneOrientationSequence, shared.PixelMeasuresSequence
     for frame in segmentation.PerFrameFunctionalGroupsSequence:
         del frame.PlanePositionSequence
+        content = frame.FrameContentSequence[0]
+        content.StackID, content.InStackPositionNumber = "1", content.DimensionIndexValues
     dimension = segmentation.DimensionIndexSequence[-1]
-    dimension.DimensionIndexPointer = Tag("ReferencedFrameNumber")
-    dimension.FunctionalGroupPointer = Tag("DerivationImageSequence")
-    dimension.DimensionDescriptionLabel = "Source frame"
+    dimension.DimensionIndexPointer = Tag("InStackPositionNumber")
+    dimension.FunctionalGroupPointer = Tag("FrameContentSequence")
+    dimension.DimensionDescriptionLabel = "In-Stack Position Number"
 
 
 def _segments(surfaces: Surfaces) -> list[Any]:

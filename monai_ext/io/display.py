@@ -19,7 +19,7 @@ def to_display(pixels: np.ndarray) -> np.ndarray:
     if pixels.dtype.kind not in "buif":
         raise InputError(f"holds {pixels.dtype.name} values, not intensities; save real numbers")
     if pixels.dtype == np.uint8:
-        return np.require(pixels, requirements="CWE")
+        return np.require(np.asarray(pixels), requirements=["C", "W"])
     low, high = np.inf, -np.inf
     for bscan in pixels:  # one at a time, to keep the temporaries small
         values = bscan.astype(np.float32)

@@ -25,7 +25,7 @@ class Series:
         axial, lateral, bscan: spacing in micrometres; None or 0 where the file has none.
         origin: where that spacing comes from.
         pattern: None leaves it to `positions`; without them, several B-scans are a volume.
-        positions: as in `Scan`. Without a `lateral` spacing they have no unit and only give the order.
+        positions: as in `Scan`, but of the B-scans' outer edges. Without `lateral` they only give the order.
         affine, file_axes: as in `Scan`.
     """
 

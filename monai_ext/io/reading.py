@@ -143,6 +143,7 @@ def _to_scan(series: Series, given: Spacing | None, eye: Eye | None) -> Scan:
         along = spacing.lateral / lateral
         across = spacing.bscan / step if spacing.bscan and step else along
         positions = rescale(series.positions[layout.order], along, across)
+        positions += (positions[:, ::-1] - positions) / (2 * width)  # from the edges to the outer A-scans' centres
     return Scan(
         image if order is None else image[order],
         spacing,

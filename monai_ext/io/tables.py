@@ -46,12 +46,12 @@ def save_boundaries_csv(path: str | os.PathLike[str], scan: Scan, surfaces: Surf
     The columns are `bscan` and `ascan` (from 0), `reliable` (1 or 0), `um_per_row`, each boundary by its name
     and then each `<name>_sigma`, both in rows to two decimals. Missing values are empty.
     """
-    import pyarrow  # ten times as fast as the csv module on these tables
+    import pyarrow  # formats the numbers in C++, and this runs for every scan
     import pyarrow.csv
 
     count, _, width = surfaces.boundaries.shape
     bscan, ascan = np.indices((count, width), np.int32)
-    columns = {
+    columns: dict[str, np.ndarray] = {
         "bscan": bscan,
         "ascan": ascan,
         "reliable": surfaces.reliable.astype(np.int8),

@@ -32,7 +32,7 @@ def frame_count(dataset: "Dataset") -> int:
 
 
 def frame_values(dataset: "Dataset", group: str, keyword: str) -> list[Any] | None:
-    """An attribute for each frame, from its functional groups, the shared ones or the top level; None if one lacks it."""
+    """An attribute per frame, from its functional groups, the shared ones or the top level; None if one lacks it."""
 
     def in_groups(groups: "Dataset") -> Any:
         return groups[group][0].get(keyword) if groups.get(group) else None
@@ -63,17 +63,17 @@ def _check_bscans(dataset: "Dataset") -> None:
 
 
 def _pixels(path: Path, dataset: "Dataset") -> np.ndarray:
-    from pydicom.pixels import apply_color_lut, pixel_array
+    from pydicom.pixels import apply_color_lut, get_decoder, pixel_array
 
+    shape = (frame_count(dataset), dataset.get("Rows") or 0, dataset.get("Columns") or 0)
+    check_size(*shape)
+    syntax = dataset.file_meta.TransferSyntaxUID
+    if not get_decoder(syntax).is_available:
+        raise InputError(f"its compression ({syntax.name}) needs a decoder; run: pip install 'pylibjpeg[all]'")
     try:
-        if "Rows" not in dataset:
-            raise InputError("holds no image; copy or export it again")
-        shape = (frame_count(dataset), dataset.Rows, dataset.Columns)
-        check_size(*shape)
         pixels = pixel_array(path)
     except Exception:
-        syntax = dataset.file_meta.get("TransferSyntaxUID")
-        if "ZEISS" in str(dataset.get("Manufacturer")).upper() and syntax and syntax.is_compressed:
+        if "ZEISS" in str(dataset.get("Manufacturer")).upper() and syntax.is_compressed:
             raise InputError(_OBFUSCATED) from None
         raise
     photometric = dataset.get("PhotometricInterpretation")
@@ -128,7 +128,7 @@ def _read(path: Path) -> Series:
     axial, lateral = (1000 * float(mm) for mm in spacing) if spacing and list(spacing) != [1, 1] else (0.0, 0.0)
     points = frame_values(dataset, "OphthalmicFrameLocationSequence", "ReferenceCoordinates")
     circle = _is_circle(points)
-    width_um = (lateral or 1) * (width - 1)
+    width_um = (lateral or 1) * width
     candidates = () if circle else (_in_patient(dataset, width_um), _on_localizer(points, width_um))
     # The localizer comes last and wins: exporters fill in patient coordinates without measuring them.
     positions = next((ends for ends in reversed(candidates) if find_layout(ends, count)), None)

@@ -56,6 +56,7 @@ def _read(path: Path) -> Loaders:
     images: dict[tuple[int, ...], list[tuple[int, int]]] = defaultdict(list)
     geometry: dict[tuple[int, ...], Any] = {}
     eyes: dict[tuple[int, ...], str] = {}
+    key: tuple[int, ...]
     with path.open("rb") as file:
         for record in sorted(_records(file, base), key=lambda record: record.slice_id):
             key, start = (record.patient_id, record.study_id, record.series_id), base + record.start + _RECORD_HEADER

@@ -43,7 +43,7 @@ def _positions(images: list[Element]) -> np.ndarray:
 
 
 def _all_series(path: Path) -> dict[str, tuple[Element, list[Element]]]:
-    found = {}
+    found: dict[str, tuple[Element, list[Element]]] = {}
     for number, series in enumerate(_root(path).iterfind("BODY/Patient/Study/Series"), 1):
         images = [image for image in series.iterfind("Image") if image.findtext("ImageType/Type") == "OCT"]
         found |= {name: (series, part) for name, part in split_circles(f"series{number}", images, _is_circle)}

@@ -60,7 +60,7 @@ def _is_en_face(page: np.ndarray) -> bool:
     centre = coarse[10:-10, 10:-10]  # clear of a round mask
     dark, bright = np.percentile(centre, [10, 90])
     down, along = (np.mean(np.diff(centre, axis=axis) ** 2) for axis in (0, 1))
-    return bool(dark > 0.4 * bright and down < 1.5 * along)
+    return bool(dark > 0.28 * bright and down < 1.5 * along)
 
 
 def read_pictures(files: Sequence[Path]) -> np.ndarray:
