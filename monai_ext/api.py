@@ -91,9 +91,8 @@ def segment_cohort(
     """
     with root_cause():
         # Paths and inputs go in as objects, which the parser never reads as references or expressions.
-        parser = load_bundle(
-            bundle, device=device, output_dir=Path(output_dir), **given, **{"dataset::data": tuple(inputs)}
-        )
+        parser = load_bundle(bundle, device=device, output_dir=Path(output_dir), **given)
+        parser["dataset::data"] = tuple(inputs)
         engine: CohortEvaluator = parser.get_parsed_content("evaluator")
     engine.run()
     return engine.failures

@@ -1,7 +1,7 @@
 """Ignite engines and their handlers, as the bundles' configs name them."""
 
 from monai_ext.engines.cohort import CohortEvaluator, cohort_inputs
-from monai_ext.engines.evaluator import ScoreEvaluator, ScoreWriter
+from monai_ext.engines.evaluator import OverlayWriter, ScoreEvaluator, ScoreWriter
 from monai_ext.engines.inferer import BScanInferer
 from monai_ext.engines.optimizer import ConvMuon
 from monai_ext.engines.progress import Progress
@@ -16,6 +16,7 @@ __all__ = [
     "BScanTrainer",
     "CohortEvaluator",
     "ConvMuon",
+    "OverlayWriter",
     "Progress",
     "RunFolder",
     "ScoreEvaluator",

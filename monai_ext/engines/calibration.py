@@ -12,7 +12,7 @@ from monai_ext.methods.base import targets
 from monai_ext.metrics.scores import GROSS_ERROR_PX
 from monai_ext.transforms.base import BScans
 
-GROSS_RISK = 0.05
+GROSS_RISK = 0.1
 """An A-scan is unreliable once a gross error is this likely."""
 
 LIMIT_RANGE = (2.0, 10.0)
@@ -28,7 +28,7 @@ def fit_calibration(
     from a logistic fit of gross errors on each A-scan's largest sigma.
     """
     network = segmenter.network
-    sets = [_errors(segmenter, batches) for batches in (clean, corrupted)]
+    sets = [labelled_errors(segmenter, batches) for batches in (clean, corrupted)]
     ratios = [(error / sigma).nanquantile(0.95, dim=0) / 1.96 for error, sigma in sets]
     scale = torch.stack(ratios).log().nanmean(0).exp()
     if scale.isnan().all():
@@ -45,7 +45,7 @@ def fit_calibration(
     return {"sigma_scale": scale * network.sigma_scale.cpu(), "sigma_limit": torch.tensor(limit)}
 
 
-def _errors(segmenter: Segmenter, batches: Iterable[BScans]) -> tuple[torch.Tensor, torch.Tensor]:
+def labelled_errors(segmenter: Segmenter, batches: Iterable[BScans]) -> tuple[torch.Tensor, torch.Tensor]:
     """Absolute error (NaN where unlabelled) and sigma, (labelled A-scans, K)."""
     errors, sigmas = [], []
     for batch in batches:

@@ -12,6 +12,7 @@ from monai_ext.engines.hardware import gather, join_processes
 from monai_ext.engines.segmenter import Segmenter
 from monai_ext.io import write_table
 from monai_ext.metrics import SCORE_COLUMNS, Comparison, compare, flat_scores, summarise
+from monai_ext.report import write_overlay
 
 
 class ScoreEvaluator(Evaluator):
@@ -71,3 +72,21 @@ class ScoreWriter:
         shown = ("mad_um", "mad_px", "rmse_um", "fluid_dice", "coverage", "crossing_fraction")
         print(", ".join(f"{key} {engine.state.metrics[key]:.3f}" for key in shown if key in engine.state.metrics))
         print(f"Figures for each boundary are in {self.path}")
+
+
+class OverlayWriter:
+    """Handler that draws the first few scans of each evaluation into `overlays/`."""
+
+    def __init__(self, output_dir: str | Path, *, count: int = 5) -> None:
+        self.folder, self.count = Path(output_dir) / "overlays", count
+
+    def attach(self, engine: ScoreEvaluator) -> None:
+        if engine.state.rank == 0:
+            engine.add_event_handler(Events.ITERATION_COMPLETED, self._write)
+
+    def _write(self, engine: ScoreEvaluator) -> None:
+        number, output = len(engine.comparisons), engine.state.output
+        if output and number <= self.count:
+            write_overlay(
+                self.folder / f"{number}_{output['scan'].source.stem}.png", output["scan"], output["surfaces"]
+            )

@@ -15,7 +15,7 @@ from monai_ext.io import atomic_write
 
 # Settings of one invocation. They may change when a run is resumed, and do not pass into the trained bundle.
 _TRANSIENT = {"bundle_root", "dataset_dir", "output_dir", "device", "precision", "use_mlflow", "mlflow_uri", "_meta_"}
-_OWN = {"checkpoint", "manifest", "run", "initialize", "imports", "segmenter", "tracker"}
+_OWN = {"train", "checkpoint", "manifest", "run", "initialize", "imports", "segmenter", "tracker"}
 
 
 class RunFolder:
@@ -74,10 +74,10 @@ class RunFolder:
             text = source.read_text(encoding="utf-8")
             if source.name == "metadata.json":
                 text = json.dumps(self._metadata(json.loads(text), trainer), indent=2)
-            elif source.name in ("train.json", "evaluate.json", "inference.json"):
+            elif source.suffix == ".json":
                 config = json.loads(text)
                 config.update({key: value for key, value in trained.items() if key in config})
-                if source.name != "train.json":
+                if "train" not in config:
                     config["boundary_names"] = names
                 text = json.dumps(config, indent=2, default=str)
             with atomic_write(self.root / "configs" / source.name) as temporary:

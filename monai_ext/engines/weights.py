@@ -48,8 +48,8 @@ def load_weights(network: Method, path: str | Path, *, renamed: bool = False) ->
     )
     if wrong:
         raise InputError(
-            f"{path}: the weights do not fit {type(network).__name__} ({len(wrong)} tensors differ, such as {wrong[0]}); "
-            "use the bundle that they were trained with"
+            f"{path}: the weights do not fit {type(network).__name__} ({len(wrong)} tensors differ, "
+            f"such as {wrong[0]}); use the bundle that they were trained with"
         )
     if not all(value.isfinite().all() for value in state.values()):
         raise InputError(f"{path}: the weights hold NaN or infinity; train again with a lower learning rate")

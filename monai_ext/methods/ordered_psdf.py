@@ -14,10 +14,10 @@ from monai_ext.transforms.base import BScans
 from monai_ext.transforms.warp import blur
 
 MIN_SCALE = 0.15
-"""Rows; the narrowest that a vote's Laplace distribution gets."""
+"""Rows; the least expected error that a vote can claim."""
 
 FAR = 16.0
-"""Rows; a vote further off than this counts as this far, or a trace of weight across the frame would set sigma."""
+"""Rows; a dissenting vote counts as no further off than this, or a trace of weight across the frame would set sigma."""
 
 HIDDEN_SIGMA = 25.0
 """Rows; the sigma of an A-scan that certainly has no layers."""
@@ -77,20 +77,33 @@ class OrderedPSDF(Method):
         rows = step * cells + (step - 1) / 2
         return rows, logits.masked_fill(cells != inside, -50), rows + distances, F.softplus(scales) + MIN_SCALE
 
+    def _elect(self, output: Tensor, weights: Tensor) -> tuple[Tensor, Tensor]:
+        """Each column's position and its expected absolute error, both (N, K, w), from the cells' `weights`."""
+        step = self.backbone.stride[0]
+        # When votes split, their mean lies between the candidates, where no boundary is; the median is on one.
+        median = (weights.cumsum(2) < 0.5).sum(2)
+        _, logits, votes, scales = self._votes(output, median, self.reach)
+        local = logits.detach().softmax(2)
+        distance = (row_index(output) - median[:, :, None]).abs_()
+        dissent = distance.sub_(min(self.reach, FAR / step / 2)).clamp_(0, FAR / step).mul_(weights).sum(2) * step
+        return (local * votes.detach()).sum(2), (local * scales).sum(2) + dissent
+
     def loss(self, output: Tensor, labels: BScans) -> Tensor:
         target, known = targets(labels, output.shape[3])
-        rows, logits, votes, scales = self._votes(output, (target / self.backbone.stride[0]).long(), 10)
-        log_weights = logits - _normalised(output[:, : len(self.names)])[1]
+        weights, log_total = _normalised(output[:, : len(self.names)])
+        rows, logits, votes, _ = self._votes(output, (target / self.backbone.stride[0]).long(), 8)
+        error = votes - target[:, :, None]
+        nearness = (-0.5 * ((rows - target[:, :, None]) / 1.3).square()).clamp(min=-30).softmax(2)
+        cross_entropy = (nearness * (log_total - logits)).sum(2)
+        distances = (nearness * error.abs()).sum(2)
+        position = (logits.softmax(2) * error).sum(2).abs()
+        # The scale is fitted to the error that the decoder really makes, gross ones included.
+        elected, scale = self._elect(output, weights.detach())
+        likelihood = (elected - target).abs().clamp(max=2 * FAR) / scale + scale.log()
+        surfaces = masked_mean(cross_entropy + 0.2 * distances + position + 0.7 * likelihood, known)
+
         fluid, visible = output[:, -2:].contiguous().unbind(1)
         visible = visible.amax(1)
-        error = votes - target[:, :, None]
-
-        nearness = (-0.5 * ((rows - target[:, :, None]) / 1.3).square()).clamp(min=-30).softmax(2)
-        cross_entropy = -(nearness * log_weights).sum(2)
-        likelihood = (log_weights - error.abs() / scales - (2 * scales).log()).logsumexp(2)
-        position = (logits.softmax(2) * error).sum(2).abs()
-        surfaces = masked_mean(0.5 * cross_entropy - likelihood + position, known)
-
         cut = (labels.boundaries < 0) | (labels.boundaries > labels.image.shape[1] - 1)
         hidden = F.adaptive_max_pool1d(labels.hidden.maximum(cut.any(1).float())[:, None], output.shape[3])[:, 0]
         judged = known.any(1) | (hidden > 0)
@@ -104,28 +117,17 @@ class OrderedPSDF(Method):
         return surfaces + visibility + dice + 10 * pixels
 
     def decode(self, output: Tensor) -> Prediction:
-        step = self.backbone.stride[0]
-        weights, log_total = _normalised(output[:, : len(self.names)])
-        # When votes split, their mean lies between the candidates, where no boundary is; the median is on one.
-        median = (weights.cumsum(2) < 0.5).sum(2)
-        _, logits, votes, scales = self._votes(output, median, self.reach)
-        local = logits.softmax(2)
-        position = (local * votes).sum(2)
-        near = (logits - log_total).exp()
-        # A cell beyond the reach votes for its own row.
-        cells = row_index(output)
-        beyond = (cells - median[:, :, None]).abs_() > self.reach
-        distance = (step * cells + (step - 1) / 2 - position[:, :, None]).square_().clamp_(max=FAR**2)
-        far = distance.mul_(beyond).mul_(weights).sum(2)
-        hidden = (-output[:, -1:].amax(2)).sigmoid()
-        spread = (votes - position[:, :, None]).square() + 2 * scales.square()
-        variance = (near * spread).sum(2) + far + (HIDDEN_SIGMA * hidden) ** 2
-        sigma = variance.sqrt()
+        position, scale = self._elect(output, _normalised(output[:, : len(self.names)])[0])
+        fluid, visible = output[:, -2:].contiguous().unbind(1)
+        hidden = (-visible.amax(1, keepdim=True)).sigmoid()
+        variance = 2 * scale.square() + (HIDDEN_SIGMA * hidden).square()
         if self.smoothing:
-            cells = self.smoothing / self.backbone.stride[1]
+            width = self.smoothing / self.backbone.stride[1]
             # Smooth the shape, not the slope: weights that differ along a steep boundary would shift it.
-            trend = blur(position.mean(1, keepdim=True), cells, 2)
-            position = trend + blur((position - trend) / variance, cells, 2) / blur(1 / variance, cells, 2)
+            trend = blur(position.mean(1, keepdim=True), width, 2)
+            position = trend + blur((position - trend) / variance, width, 2) / blur(1 / variance, width, 2)
+        sigma = variance.sqrt()
         position = order_by_precision(position, sigma)
-        in_retina = (step * cells > position[:, :1]) & (step * cells < position[:, -1:]) & (hidden < 0.5)
-        return Prediction(position, sigma, output[:, -2].masked_fill(~in_retina, -5))
+        rows = self.backbone.stride[0] * row_index(output)
+        in_retina = (rows > position[:, :1]) & (rows < position[:, -1:]) & (hidden < 0.5)
+        return Prediction(position, sigma, fluid.masked_fill(~in_retina, -5))

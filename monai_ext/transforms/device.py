@@ -5,7 +5,7 @@ from scipy.fft import dct
 from torch.nn import functional as F
 
 from monai_ext.transforms.base import BScans, Draw, RandBScanTransform, dictionary_form
-from monai_ext.transforms.warp import blur
+from monai_ext.transforms.warp import blur, fill_missing
 
 
 class RandIntensity(RandBScanTransform):
@@ -62,6 +62,17 @@ class RandSpeckle(RandBScanTransform):
         return scans._replace(image=image.addcmul_(size, grain).clamp_(0, 1))
 
 
+class RandGhost(RandBScanTransform):
+    """Add a faint, blurred mirror image of the brightest bands, away from the retina, as a stray reflection does."""
+
+    def edit(self, scans: BScans, draw: Draw) -> BScans:
+        ghost = blur(scans.image.square().flip(1).roll(self.R.randint(scans.image.shape[1]), 1), 2.0, 1)
+        if scans.boundaries.shape[1]:
+            lines = fill_missing(scans.boundaries, 0)
+            ghost *= ((lines[:, :1] - 10 - scans.y).maximum(scans.y - lines[:, -1:] - 25) / 15).clamp(0, 1)
+        return scans._replace(image=scans.image + draw.uniform(0.1, 0.6) * ghost)
+
+
 class RandJpeg(RandBScanTransform):
     """Quantise the cosine transform of 8 x 8 blocks, as JPEG does."""
 
@@ -115,6 +126,7 @@ class RandBurntIn(RandBScanTransform):
 RandIntensityd = dictionary_form(RandIntensity)
 RandAveragingd = dictionary_form(RandAveraging)
 RandSpeckled = dictionary_form(RandSpeckle)
+RandGhostd = dictionary_form(RandGhost)
 RandJpegd = dictionary_form(RandJpeg)
 RandPaddingd = dictionary_form(RandPadding)
 RandBurntInd = dictionary_form(RandBurntIn)

@@ -53,9 +53,6 @@ class LoadScand(Transform):
             scan = read_scan(scan)
         elif not isinstance(scan, Scan):
             scan = scan_from_array(np.asarray(scan))
-        if min(scan.image.shape[1:]) < MIN_SIZE:
-            size = " x ".join(map(str, scan.image.shape[1:]))
-            raise InputError(f"B-scans of {size} pixels are too small to hold a retina; the least is {MIN_SIZE} a side")
         pixels = torch.from_numpy(np.require(scan.image, requirements=["C", "W"])).to(self.device)
         return {**data, "scan": scan, "image": pixels.float().div_(255) if pixels.dtype == torch.uint8 else pixels}
 
@@ -79,7 +76,7 @@ class ToModelGridd(Transform):
         axial = scan.spacing.axial / self.spacing[0] if scan.spacing.axial else data.get("axial_guess", 1.0)
         lateral = scan.spacing.lateral / self.spacing[1] if scan.spacing.lateral else 1.0
         rows, width = (
-            count if abs(factor - 1) <= self.tolerance else max(MIN_SIZE, round(count * factor))
+            max(MIN_SIZE, count if abs(factor - 1) <= self.tolerance else round(count * factor))
             for count, factor in zip(native, (axial, lateral), strict=True)
         )
         if rows * width > MAX_PIXELS:

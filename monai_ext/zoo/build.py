@@ -16,6 +16,7 @@ _SECTIONS = {
     "inference": ("model", "inference"),
     "evaluate": ("model", "labelled", "evaluate"),
     "train": ("model", "labelled", "train"),
+    "multi_gpu_train": ("model", "labelled", "train", "multi_gpu_train"),
     "metadata": ("metadata",),
 }
 

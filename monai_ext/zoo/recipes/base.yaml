@@ -82,6 +82,7 @@ evaluate:
     columns: $@manifest_def.columns
     val_handlers:
       - {_target_: monai_ext.engines.Progress, unit: scan}
+      - {_target_: monai_ext.engines.OverlayWriter, output_dir: "@output_dir"}
       - {_target_: monai_ext.engines.ScoreWriter, output_dir: "@output_dir"}
       - "@tracker"
   run: [$run('evaluator')]
@@ -142,7 +143,14 @@ train:
       segmenter: "@segmenter"
       dataset: $@validate::dataset.data
       columns: $@manifest_def.columns
+      val_handlers:
+        - {_target_: monai_ext.engines.OverlayWriter, output_dir: "@output_dir"}
   run: [$run('train::trainer')]
+
+# The `train` config for torchrun. Each process takes a full batch, so an epoch needs fewer steps.
+multi_gpu_train:
+  imports: [$import os, $from monai_ext.engines import run]
+  train::trainer::epoch_length: $max(1, @epoch_length // int(os.environ.get('WORLD_SIZE', 1)))
 
 metadata:
   schema: https://github.com/Project-MONAI/MONAI-extra-test-data/releases/download/0.8.1/meta_schema_20240725.json

@@ -1,5 +1,6 @@
 model:
   network_def: {_target_: monai_ext.methods.OrderedPSDF, names: "@boundary_names"}
+  segmenter::axial_guesses: [0.5, 0.7, 1.4, 2.0]
 train:
   max_epochs: 150
   batch_size: 8
@@ -25,6 +26,7 @@ train:
     - {_target_: monai_ext.transforms.RandMembraned, names: "@boundary_names", prob: 0.15}
     - {_target_: monai_ext.transforms.RandVesselsd, names: "@boundary_names", prob: 0.2}
     - {_target_: monai_ext.transforms.RandHoled, names: "@boundary_names", prob: 0.025}
+    - {_target_: monai_ext.transforms.RandGhostd, prob: 0.08}
     - {_target_: monai_ext.transforms.RandDropoutd, prob: 0.1}
     - {_target_: monai_ext.transforms.RandNonRetinad, prob: 0.04}
     - {_target_: monai_ext.transforms.RandSpeckled, prob: 0.5}

@@ -1,0 +1,204 @@
+import numpy as np
+import pytest
+import torch
+from monai.data import MetaTensor
+from monai.transforms import Compose, Invertd
+from scipy import ndimage
+
+from monai_ext import transforms as T
+from monai_ext.data.phantom import make_phantom
+from monai_ext.scan import Scan, Spacing
+from monai_ext.transforms.noise import ARTEFACTS
+from monai_ext.transforms.warp import blur, fill_missing, stretch
+
+RANDOM = sorted(name for name in T.__all__ if name.startswith("Rand") and f"{name}d" in T.__all__)
+RANDOM = [name for name in RANDOM if name not in ("RandBScanTransform", "RandOCTNoise")]
+
+
+@pytest.fixture
+def sample(small_phantom):
+    scan, truth = small_phantom
+    return {
+        "image": torch.tensor(scan.image) / 255,
+        "boundaries": torch.tensor(truth.boundaries),
+        "fluid": torch.tensor(truth.fluid).float(),
+    }
+
+
+def step_image(rows, height):
+    """Dark above each A-scan's row and bright below it, so the column sum gives the row back."""
+    return (torch.arange(height)[:, None] + 0.5 - rows).clamp(0, 1)
+
+
+def edge_of(image):
+    return image.shape[1] - 0.5 - image.sum(1, keepdim=True)
+
+
+@pytest.mark.parametrize("name", RANDOM)
+def test_random_transforms_are_seedable_keep_order_and_leave_their_input(name, sample):
+    options = {"RandGeometry": {"tilt": 0.3}, "RandIntensity": {"gamma": 2}}.get(name, {})
+    sample["boundaries"][:, 2, 40:60] = torch.nan
+    before = {key: value.clone() for key, value in sample.items()}
+    first, again, other = (getattr(T, f"{name}d")(**options).set_random_state(seed)(sample) for seed in (1, 1, 2))
+    torch.testing.assert_close(first, again, equal_nan=True)
+    torch.testing.assert_close(sample, before, equal_nan=True)
+    assert not torch.equal(first["image"], other["image"])
+    assert first["image"].isfinite().all()
+    assert first["boundaries"][:, 2, 40:60].isnan().all()
+    assert not (first["boundaries"].diff(dim=1) < -1e-3).any()
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_geometry_moves_a_boundary_with_its_edge(seed):
+    rows = 100 + 8 * torch.sin(torch.arange(240) / 25).view(1, 1, -1)
+    move = T.RandGeometry(
+        size=(80, 64), flip=0.5, axial_zoom=(0.8, 1.4), lateral_zoom=(0.7, 2), rotate=0.2, shear=0.1, tilt=0.3,
+        curve=10, jitter=2, translate=5, anchor="retina",
+    )  # fmt: skip
+    labels = rows.clone()
+    labels[..., :65] = labels[..., -65:] = torch.nan  # Keeps the crop clear of the frame's black edge.
+    moved = move.set_random_state(seed)(step_image(rows, 200), labels)
+    assert (edge_of(moved.image) - moved.boundaries).abs().nan_to_num().max() < 0.15
+    assert moved.boundaries.isfinite().float().mean() > 0.4
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_stretch_moves_a_boundary_with_its_edge(seed):
+    generator = torch.Generator().manual_seed(seed)
+    top = torch.tensor([60.0, 90.0]).view(1, 2, 1).expand(1, 2, 16)
+    extra = torch.rand(1, 2, 16, generator=generator) * 20 - 6
+    rows = torch.tensor([50.0, 70.0, 85.0, 100.0, 130.0])[seed % 5].expand(1, 1, 16)
+    moved = stretch(T.BScans.of(step_image(rows, 160), rows), top, top + 20, extra)
+    assert (edge_of(moved.image) - moved.boundaries).abs().max() < 0.2
+
+
+def test_drusen_lift_the_rpe_and_leave_bm(sample):
+    lifted = T.RandDrusend().set_random_state(0)(sample)["boundaries"]
+    torch.testing.assert_close(lifted[:, -1], sample["boundaries"][:, -1], atol=1e-3, rtol=0)
+    assert (sample["boundaries"][:, -2] - lifted[:, -2]).max() > 5
+
+
+def test_cysts_are_dark_labelled_and_inside_the_retina(sample):
+    del sample["fluid"]
+    edited = T.RandCysts().set_random_state(0)(**sample)
+    retina = (edited.y > edited.boundaries[:, :1]) & (edited.y < edited.boundaries[:, -1:])
+    fluid = edited.fluid > 0.5
+    assert fluid.sum() > 100
+    assert not (fluid & ~retina).any()
+    assert edited.image[fluid].mean() < 0.7 * edited.image[retina & ~fluid].mean()
+
+
+def test_an_edit_skips_data_without_its_boundaries(sample):
+    edited = T.RandCysts(names=["ILM", "BM"])(sample["image"], sample["boundaries"][:, [0, -1]])
+    assert torch.equal(edited.image, sample["image"])
+
+
+def test_blur_and_fill_agree_with_scipy_and_numpy():
+    values = torch.rand(2, 3, 40, generator=torch.Generator().manual_seed(0))
+    expected = ndimage.gaussian_filter1d(values.numpy(), 2.0, mode="nearest", radius=6)
+    np.testing.assert_allclose(blur(values, 2.0, 2), expected, atol=1e-5)
+    known = values[0, 0] > 0.6
+    filled = fill_missing(values.masked_fill(~known, torch.nan), 0)[1, 2]
+    np.testing.assert_allclose(filled, np.interp(np.arange(40), np.flatnonzero(known), values[1, 2, known]), atol=1e-5)
+
+
+def test_outline_finds_bm_and_flattening_levels_it(sample):
+    outline = T.EstimateOutline()(sample["image"])
+    assert (outline[:, 1] - sample["boundaries"][:, -1]).abs().mean() < 3
+    flat = T.Flattend(boundary_keys="boundaries")(sample)
+    assert flat["image"].shape == (3, 224, 160)
+    assert (flat["boundaries"][:, -1] - (223 - 16)).abs().mean() < 3
+
+
+def test_flattening_round_trips_through_monai(sample):
+    pipeline = Compose([T.Flattend(boundary_keys="boundaries", rows=128)])
+    flat = pipeline(sample)
+    back = pipeline.inverse(flat)
+    assert (back["boundaries"] - sample["boundaries"]).abs().max() < 0.01
+    flat["pred"] = MetaTensor(flat["boundaries"].as_tensor() + 1)
+    inverted = Invertd("pred", pipeline, orig_keys="boundaries")(flat)["pred"]
+    assert (inverted - sample["boundaries"] - 1).abs().max() < 0.01
+
+    ramp = torch.arange(200.0).view(1, -1, 1).expand(3, -1, 160)
+    flatten = T.Flatten()
+    restored = flatten.inverse(flatten(ramp, sample["boundaries"][:, [0, -1]]))
+    rows = sample["boundaries"].round().long()
+    assert (restored.as_tensor().gather(1, rows) - rows).abs().max() < 0.01
+
+
+def test_a_retina_thicker_than_the_crop_is_not_cut(sample):
+    flat = T.Flattend(boundary_keys="boundaries", rows=48)(sample)
+    assert flat["image"].shape[1] > 48
+    assert flat["boundaries"].min() > 0
+
+
+def test_shadow_compensation_lifts_a_shadow():
+    image = torch.zeros(1, 100, 60)
+    image[:, 20:80] = 0.6
+    image[:, 30:, 20:40] *= 0.7
+    lifted = T.CompensateShadows()(image).numpy()
+    assert lifted[0, 50, 30] == pytest.approx(lifted[0, 50, 5], rel=0.01)
+    assert lifted[0, 50, 5] == pytest.approx((1 / 30) ** 0.25, rel=1e-3)
+
+
+def test_white_padding_goes_and_saturated_retina_stays():
+    image = torch.full((1, 100, 120), 0.2)
+    wedge = torch.arange(100)[:, None] < 5 + torch.arange(120) / 6
+    image[0, wedge] = 1
+    image[0, 50:55] = 1
+    image[0, 10:35, 60:70] = 1  # Saturated tissue that touches the padding.
+    cleaned = T.RemovePadding()(image)[0]
+    assert cleaned[wedge].max() == 0
+    assert cleaned[50:55].min() == 1
+    assert cleaned[22:35, 60:70].min() == 1
+
+
+def test_normalisation_ignores_gain_and_offset(sample):
+    normalise = T.NormalizeBScans()
+    torch.testing.assert_close(normalise(sample["image"] * 0.5 + 0.2), normalise(sample["image"]), atol=1e-3, rtol=0)
+
+
+def test_coordinates():
+    channels = T.AddCoordinatesd()({"image": torch.zeros(1, 4, 2)})["image"]
+    assert channels[1, :, 0].tolist() == [0, 0.25, 0.5, 0.75]
+    assert channels[2, 0].tolist() == [-0.5, 0]
+
+
+def test_signed_distances():
+    boundaries = torch.stack((10.3 + 0.5 * torch.arange(40.0), torch.full((40,), 20.0)))
+    boundaries[1, 5] = torch.nan
+    data = {"image": torch.zeros(1, 48, 40), "boundaries": boundaries}
+    vertical = T.SignedDistanced()(data)["boundaries_sdf"]
+    assert float(vertical[0, 4, 0]) == pytest.approx(6.3)
+    euclidean = T.SignedDistanced(metric="euclidean")(data)["boundaries_sdf"]
+    rounded = (boundaries[0].round() - torch.arange(48)[:, None]).numpy()
+    np.testing.assert_allclose(euclidean[0], ndimage.distance_transform_edt(rounded != 0) * np.sign(rounded), atol=0.3)
+    for distances in (vertical, euclidean):
+        assert distances[1, :, 5].isnan().all()
+        assert distances.isnan().sum() == 48
+
+
+@pytest.mark.parametrize("kind", ARTEFACTS)
+def test_noise_changes_its_region_and_nothing_else(kind, sample):
+    noisy = T.RandOCTNoised("image", kind=kind, fraction=(0.25, 0.25)).set_random_state(0)(sample)
+    assert noisy["region"].sum(1).tolist() == [40] * 3
+    assert torch.equal((noisy["image"] != sample["image"]).any(1), noisy["region"])
+    assert T.RandOCTNoise(kind)(sample["image"])[1].all()
+
+
+@pytest.mark.parametrize("spacing", [Spacing(2.0, 5.0), Spacing(6.0, 24.0), Spacing()])
+def test_results_return_to_the_native_grid(spacing):
+    rows = torch.linspace(70.2, 90.7, 120).view(1, 1, -1)
+    data = T.ToModelGridd((3.87, 11.3))(T.LoadScand()({"image": Scan(step_image(rows, 200).numpy(), spacing)}))
+    found = edge_of(data["image"])
+    data["pred"] = {"boundaries": found, "sigma": torch.ones_like(found), "reliable": found[:, 0] > 0, "names": ["a"]}
+    surfaces = T.ToSurfacesd()(data)["surfaces"]
+    assert np.abs(surfaces.boundaries - rows.numpy())[..., 4:-4].max() < 0.1
+    assert surfaces.sigma.mean() == pytest.approx(3.87 / (spacing.axial or 3.87), rel=0.01)
+
+
+def test_outline_smoothing_across_bscans_survives_eye_motion():
+    scan, truth = make_phantom(shape=(6, 240, 160), spacing=(3.87, 11.3, 100))
+    image = np.stack([np.roll(bscan, 20 * (index % 2), 0) for index, bscan in enumerate(scan.image)]) / 255
+    bm = truth.boundaries[:, -1] + 20 * (np.arange(6) % 2)[:, None]
+    assert np.abs(T.EstimateOutline()(image, 100)[:, 1].numpy() - bm).mean() < 3
