@@ -1,12 +1,13 @@
 """Reading a manifest entry into a scan and its graders' labels."""
 
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from monai_ext.errors import InputError
-from monai_ext.io import read_labels, read_scan
+from monai_ext.io import LabelStyle, read_scan, read_scan_labels
 from monai_ext.options import parse_spacing
 from monai_ext.scan import Scan, Surfaces
 
@@ -15,22 +16,29 @@ def read_entry(entry: Mapping[str, Any]) -> tuple[Scan, list[Surfaces]]:
     """The scan, and each grader's labels in the order of the entry's `names`, NaN for a boundary not drawn."""
     scan = read_scan(entry["image"], spacing=parse_spacing(entry.get("spacing")))
     count, rows, width = scan.image.shape
-    names = tuple(entry["names"])
+    names, label = tuple(entry["names"]), Path(entry["label"])
+    chosen = entry.get("bscans", range(count))
+    if max(chosen) >= count:
+        raise InputError(f'{label.name}: "bscans" lists {max(chosen)}, but the scan has 0 to {count - 1}; correct it')
     graders = []
-    for labels in read_labels(entry["label"], ascans=width):
+    found = read_scan_labels(label, scan, entry.get("style") or LabelStyle(names))
+    for labels in found:
         shape = labels.boundaries.shape
         if (shape[0], shape[2]) != (count, width) or (labels.fluid is not None and labels.fluid.shape[1] != rows):
             raise InputError(
-                f"{entry['label']}: labels for {shape[0]} B-scans of {shape[2]} A-scans do not fit {entry['image']}, "
+                f"{label.name}: labels for {shape[0]} B-scans of {shape[2]} A-scans do not fit {entry['image']}, "
                 f"which is {count} x {rows} x {width}; pair it with its own scan"
             )
         boundaries = np.full((count, len(names), width), np.nan, np.float32)
-        chosen = entry.get("bscans", slice(None))
         for index, name in enumerate(names):
             if name in labels.names:
                 boundaries[chosen, index] = labels.boundaries[chosen, labels.names.index(name)]
         if np.isfinite(boundaries).any():
             graders.append(Surfaces.from_labels(boundaries, names, labels.fluid))
     if not graders:
-        raise InputError(f"{entry['label']}: has no label for any of {', '.join(names)}; check the boundary names")
+        if set(names).isdisjoint(found[0].names):
+            cause = f"it names {', '.join(found[0].names)}; check the boundary names"
+        else:
+            cause = "check that it is not blank, or remove its entry"
+        raise InputError(f"{label.name}: has no label for any of {', '.join(names)}: {cause}")
     return scan, graders

@@ -1,16 +1,19 @@
-"""Data manifests: which scans and labels make each split. docs/training.md describes the format."""
+"""Data manifests: which scans and labels make each split. docs/manifests.md describes the format."""
 
 import hashlib
 import json
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from itertools import combinations
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
+from monai_ext.data.inspection import Inspection, inspect_entry
+from monai_ext.data.manifest_fields import SPLITS, checked_fields, label_style
 from monai_ext.errors import InputError
 from monai_ext.resources import shipped
 
-FORMAT_VERSION = 1
-SPLITS = ("training", "validation", "test")
-_ENTRY_KEYS = {"image", "label", "subject", "spacing", "bscans", "no_layers"}
+_SHOWN = 10
 
 
 class Manifest:
@@ -18,7 +21,7 @@ class Manifest:
 
     Args:
         path: a JSON file, or the name of a shipped manifest such as `duke_dme`.
-        dataset_dir: the data's folder.
+        dataset_dir: the data's folder, which only the entries need.
 
     Attributes:
         names: the boundaries, top down.
@@ -26,67 +29,116 @@ class Manifest:
     """
 
     def __init__(self, path: str | Path, dataset_dir: str | Path | None) -> None:
-        self.path = Path(str(path))
+        self.path, self.dataset_dir = Path(str(path)), dataset_dir
         if not self.path.is_file():
             known = {file.stem: file for file in shipped("data_manifests").glob("*.json")}
             if str(path) not in known:
                 raise InputError(f"{path}: no such manifest; give a JSON file or one of {', '.join(sorted(known))}")
             self.path = known[str(path)]
-        if dataset_dir is None or not Path(str(dataset_dir)).is_dir():
-            cause = "no data folder was given" if dataset_dir is None else f"{dataset_dir}: no such folder"
-            raise InputError(f"{cause}; set --dataset_dir to the folder that holds the scans of {self.path.name}")
-        self.root = Path(str(dataset_dir))
         content = self.path.read_bytes()
         self.sha256 = hashlib.sha256(content).hexdigest()
         try:
-            self.fields: dict[str, Any] = json.loads(content)
+            self.fields = checked_fields(json.loads(content, object_pairs_hook=_without_repeats))
+            self.style = label_style(self.fields)
+        except InputError as error:
+            raise InputError(f"{self.path}: {error}") from None
         except ValueError as error:
-            raise InputError(f"{self.path}: not valid JSON ({error}); correct it or build it again") from None
-        self._check()
+            raise InputError(f"{self.path}: not valid UTF-8 JSON ({error}); correct it or build it again") from None
         self.names: list[str] = self.fields["boundaries"]
         self.columns: list[int] | None = self.fields.get("columns")
 
-    def _check(self) -> None:
-        if not isinstance(self.fields, dict) or self.fields.get("format_version") != FORMAT_VERSION:
-            raise InputError(
-                f"{self.path}: not a manifest of format_version {FORMAT_VERSION}; build one with `octlayers manifest`"
-            )
-        names = self.fields.get("boundaries")
-        if not isinstance(names, list) or not names or len({n for n in names if isinstance(n, str)}) != len(names):
-            raise InputError(f'{self.path}: "boundaries" must list distinct names, top down')
-        split_of: dict[str, str] = {}
-        for split in SPLITS:
-            entries = self.fields.get(split, [])
-            for entry in entries if isinstance(entries, list) else [None]:
-                if not isinstance(entry, dict) or not {"image", "label"} <= set(entry):
-                    raise InputError(f'{self.path}: "{split}" must be a list of entries with "image" and "label"')
-                if unknown := set(entry) - _ENTRY_KEYS:
-                    raise InputError(f"{self.path}: unknown key {min(unknown)!r}; use {', '.join(sorted(_ENTRY_KEYS))}")
-                subject = str(entry.get("subject", entry["image"]))
-                if split_of.setdefault(subject, split) != split:
-                    raise InputError(
-                        f"{self.path}: subject {subject} is in both {split_of[subject]} and {split}; keep it in one"
-                    )
+    @cached_property
+    def root(self) -> Path:
+        """The data's folder."""
+        if self.dataset_dir is None or not Path(str(self.dataset_dir)).is_dir():
+            cause = "no data folder was given" if self.dataset_dir is None else f"{self.dataset_dir}: no such folder"
+            raise InputError(f"{cause}; set --dataset_dir to the folder that holds the scans of {self.path.name}")
+        return Path(str(self.dataset_dir))
+
+    def entries(self, split: str, *, required: bool = True) -> list[dict[str, Any]]:
+        """A split's entries with full paths and the manifest's `names` and `style`, once their files are found."""
+        entries = self._entries(split)
+        self._refuse(self.split_problems([split] if required else []))
+        missing = sorted({entry[key] for entry in entries for key in ("image", "label") if not entry[key].exists()})
+        if missing:
+            more = f" (and {len(missing) - 1} more)" if len(missing) > 1 else ""
+            raise InputError(f"{missing[0]}{more}: listed in {self.path.name} but not found; check --dataset_dir")
+        return entries
+
+    def checked(self, *splits: str) -> Self:
+        """This manifest, after reading every entry of `splits`, of which the first must have some.
+
+        Raises:
+            InputError: with all the problems at once.
+        """
+        found = [problem for split in splits for result in self.inspect(split) for problem in result.problems]
+        self._refuse([*self.split_problems(splits[:1]), *found])
+        return self
+
+    def inspect(self, split: str) -> Iterator[Inspection]:
+        """Read and check a split's entries, one at a time."""
+        return (inspect_entry(entry, self.root, self.columns) for entry in self._entries(split))
+
+    def split_problems(self, required: Sequence[str] = ()) -> list[str]:
+        """Subjects and B-scans that are in two splits, and `required` splits that are empty."""
+        problems = [
+            f"the {split} split is empty; add scans to it or choose another split"
+            for split in required
+            if not self.fields.get(split)
+        ]
+        for first, second in combinations(SPLITS, 2):
+            subjects = {_subject(entry) for entry in self.fields.get(first, ())}
+            by_image: dict[Path, list[Any]] = {}
+            for entry in self.fields.get(first, ()):
+                by_image.setdefault(_path(entry["image"]), []).append(entry.get("bscans"))
+            for entry in self.fields.get(second, ()):
+                own, others = entry.get("bscans"), by_image.get(_path(entry["image"]), ())
+                if _subject(entry) in subjects:
+                    shared = f"subject {entry.get('subject', entry['image'])}"
+                elif any(not own or not other or {*own} & {*other} for other in others):
+                    shared = "this scan"
+                else:
+                    continue
+                problems.append(f"{entry['image']}: {shared} is in both {first} and {second}; keep it in one")
+        return problems
+
+    def _refuse(self, problems: list[str]) -> None:
+        if len(problems) == 1:
+            raise InputError(f"{self.path}: {problems[0]}")
+        if problems:
+            more = [f"and {len(problems) - _SHOWN} more; `octlayers manifest check` lists all"]
+            shown = problems[:_SHOWN] + (more if len(problems) > _SHOWN else [])
+            raise InputError("\n  ".join([f"{self.path} has {len(problems)} problems:", *shown]))
+
+    def _entries(self, split: str) -> list[dict[str, Any]]:
+        if split not in SPLITS:
+            raise InputError(f"unknown split {split!r}: choose from {', '.join(SPLITS)}")
+        shared = {"names": self.names, "style": self.style}
+        return [
+            {**entry, "image": self._find(entry["image"]), "label": self._find(entry["label"]), **shared}
+            for entry in self.fields.get(split, [])
+        ]
 
     def _find(self, name: str) -> Path:
         """A listed path. One that starts with **/ is a pattern for a file anywhere under the data folder."""
         matches = sorted(self.root.glob(name)) if name.startswith("**/") else []
         if len(matches) > 1:
             raise InputError(f"{name} in {self.path.name} matches both {matches[0]} and {matches[1]}; move one away")
-        return matches[0] if matches else self.root / name
+        return matches[0] if matches else self.root / (name if (self.root / name).exists() else _path(name))
 
-    def entries(self, split: str, *, required: bool = True) -> list[dict[str, Any]]:
-        """A split's entries with full paths and the manifest's `names`, after checking that their files exist."""
-        if split not in SPLITS:
-            raise InputError(f"unknown split {split!r}: choose from {', '.join(SPLITS)}")
-        entries = [
-            {**entry, "image": self._find(entry["image"]), "label": self._find(entry["label"]), "names": self.names}
-            for entry in self.fields.get(split, [])
-        ]
-        if required and not entries:
-            raise InputError(f"{self.path}: the {split} split is empty; add scans to it or choose another split")
-        missing = sorted({entry[key] for entry in entries for key in ("image", "label") if not entry[key].exists()})
-        if missing:
-            more = f" (and {len(missing) - 1} more)" if len(missing) > 1 else ""
-            raise InputError(f"{missing[0]}{more}: listed in {self.path.name} but not found; check --dataset_dir")
-        return entries
+
+def _path(name: str) -> Path:
+    """A listed path, which may have been typed on Windows."""
+    return Path(name.replace("\\", "/"))
+
+
+def _subject(entry: dict[str, Any]) -> str:
+    return str(entry.get("subject", entry["image"])).strip().casefold()
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """JSON would keep the last of two equal keys, and so drop a whole split in silence."""
+    keys = [key for key, _ in pairs]
+    if repeated := [key for key in keys if keys.count(key) > 1]:
+        raise InputError(f'has the key "{repeated[0]}" twice in one place; keep one')
+    return dict(pairs)

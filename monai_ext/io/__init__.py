@@ -5,12 +5,14 @@ from monai_ext.io.files import atomic_write
 from monai_ext.io.inputs import Input, find_inputs
 from monai_ext.io.label_maps import label_map, save_label_map
 from monai_ext.io.reading import Failure, read_labels, read_scan, read_scans, scan_from_array
+from monai_ext.io.scan_labels import LabelStyle, read_scan_labels
 from monai_ext.io.surfaces_npz import load_surfaces, save_surfaces
 from monai_ext.io.tables import save_boundaries_csv, write_table
 
 __all__ = [
     "Failure",
     "Input",
+    "LabelStyle",
     "atomic_write",
     "find_inputs",
     "is_dicom",
@@ -18,6 +20,7 @@ __all__ = [
     "load_surfaces",
     "read_labels",
     "read_scan",
+    "read_scan_labels",
     "read_scans",
     "save_boundaries_csv",
     "save_dicom_seg",
