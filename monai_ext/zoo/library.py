@@ -1,6 +1,8 @@
-"""Finding a bundle by name or by folder."""
+"""Finding a bundle by name or by folder, and reading what it says of itself."""
 
+import json
 from pathlib import Path
+from typing import Any
 
 from platformdirs import user_data_path
 
@@ -30,3 +32,33 @@ def find_bundle(bundle: str | Path) -> Path:
             f"{bundle}: no such bundle; give a folder with configs/inference.json, or one of {', '.join(known)}"
         )
     return Path(bundle).resolve()
+
+
+def shipped_names() -> set[str]:
+    """The names that no installed bundle can take."""
+    return {name for name, folder in known_bundles().items() if folder.parent == shipped("bundles")}
+
+
+def read_config(path: Path) -> dict[str, Any]:
+    """A JSON file of a bundle's `configs` folder, as plain data: nothing in it is run."""
+    try:
+        config = json.loads(path.read_bytes())
+    except (FileNotFoundError, ValueError):
+        config = None
+    if not isinstance(config, dict):
+        raise InputError(f"{path}: missing, or not a JSON object; restore it from the bundle or the training run")
+    return config
+
+
+def check_complete(folder: Path, label: str | Path) -> None:
+    """Refuse a bundle that lacks a part, or whose weights are more than plain tensors. Errors call it `label`."""
+    for part in ("configs/metadata.json", "configs/inference.json", "models/model.pt"):
+        if not (folder / part).is_file():
+            raise InputError(f"{label}: has no {part}; a bundle comes from a training run that has finished")
+    from monai_ext.engines.weights import read_weights  # loads MONAI, which listing bundles must not
+
+    try:
+        read_config(folder / "configs" / "metadata.json")
+        read_weights(folder / "models" / "model.pt")
+    except InputError as error:
+        raise InputError(str(error).replace(str(folder), str(label), 1)) from None
