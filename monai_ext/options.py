@@ -11,7 +11,7 @@ _EYES: dict[str, Eye] = {"left": "left", "l": "left", "os": "left", "right": "ri
 
 
 def _numbers(value: Any, counts: range, expected: str) -> list[Any]:
-    parts = re.split(r"\s*,\s*", value.strip()) if isinstance(value, str) else value
+    parts: Any = re.split(r"\s*,\s*", value.strip()) if isinstance(value, str) else value
     try:
         numbers = [None if part is None else float(part) for part in (parts if hasattr(parts, "__len__") else [parts])]
     except (TypeError, ValueError):

@@ -88,7 +88,7 @@ class Surfaces:
     def from_labels(cls, boundaries: np.ndarray, names: tuple[str, ...], fluid: np.ndarray | None = None) -> "Surfaces":
         """Wrap reference boundaries, which have no sigma and count as reliable wherever one is drawn."""
         rows = np.ascontiguousarray(boundaries, dtype=np.float32)
-        return cls(rows, tuple(names), np.full_like(rows, np.nan), np.isfinite(rows).any(axis=1), fluid)
+        return cls(rows, tuple(names), np.full_like(rows, np.nan), np.any(np.isfinite(rows), axis=1), fluid)
 
     @property
     def has_sigma(self) -> bool:

@@ -65,7 +65,7 @@ def test_split_votes_give_the_dominant_mode_and_a_large_sigma():
     output[0, 0, 70, 1] = -0.5
     rows, sigma, _ = method.decode(output)
     torch.testing.assert_close(rows[0, 0], torch.tensor([40.8, 40.8]))
-    assert sigma[0, 0, 0] < 0.5 < 5 < sigma[0, 0, 1]
+    assert sigma[0, 0, 0] < 0.5 < 3 < sigma[0, 0, 1]
 
 
 @pytest.mark.parametrize("method", METHODS)

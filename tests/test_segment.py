@@ -50,7 +50,9 @@ def test_demo(tmp_path, capsys):
     rows = read_rows(tmp_path / "measurements.csv")
     (central,) = (row for row in rows if (row["layer"], row["region"]) == ("retina", "central"))
     assert 200 < float(central["thickness_um"]) < 450
-    assert {"surfaces.npz", "labels.nii.gz", "overlay.png", "report.html"} <= set(os.listdir(tmp_path / "phantom"))
+    assert {"surfaces.npz", "labels.nii.gz", "overlay.png", "report.html"} <= {
+        file.name for file in (tmp_path / "phantom").iterdir()
+    }
 
 
 def test_help_does_not_load_torch():
@@ -189,7 +191,7 @@ def test_killed_and_sharded_runs_end_in_the_same_table(study, tmp_path):
         time.sleep(0.005)
     process.send_signal(signal.SIGKILL)
     process.wait()
-    assert len({len(os.listdir(folder)) for folder in (tmp_path / "killed").glob("[0-9]*")}) == 1
+    assert len({len(list(folder.iterdir())) for folder in (tmp_path / "killed").glob("[0-9]*")}) == 1
     assert segment(study, "-o", tmp_path / "killed") == 0
     assert (tmp_path / "killed/measurements.csv").read_bytes() == expected
 

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Sequence
 
 import monai_ext
-from monai_ext.cli import demo, manifest, segment, zoo
+from monai_ext.cli import demo, experiments, manifest, segment, zoo
 from monai_ext.errors import InputError, describe
 
 
@@ -16,7 +16,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     )
     parser.add_argument("--version", action="version", version=monai_ext.__version__)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for command in (segment, demo, manifest, zoo):
+    for command in (segment, demo, manifest, zoo, experiments):
         command.register(commands)
     args = parser.parse_args(argv)
     try:

@@ -9,7 +9,7 @@ from monai_ext.engines.run_folder import RunFolder
 from monai_ext.engines.segmenter import Segmenter
 from monai_ext.engines.tracking import Tracker
 from monai_ext.engines.trainer import BScanTrainer
-from monai_ext.engines.workflow import run
+from monai_ext.engines.workflow import prepare, run
 
 __all__ = [
     "BScanInferer",
@@ -24,5 +24,6 @@ __all__ = [
     "Segmenter",
     "Tracker",
     "cohort_inputs",
+    "prepare",
     "run",
 ]

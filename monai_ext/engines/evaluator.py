@@ -36,7 +36,7 @@ class ScoreEvaluator(Evaluator):
         self.segmenter, self.dataset, self.columns = segmenter, dataset, columns
         rank, world = join_processes(segmenter.device)
         # A process with no entry of its own still has to reach the gathering.
-        share = [dataset[index] for index in range(rank, len(dataset), world)] or [None]
+        share: list = [dataset[index] for index in range(rank, len(dataset), world)] or [None]
         super().__init__(segmenter.device, share, decollate=False)
         self.comparisons: list[Comparison] = []
         self.scores: list[dict[str, Any]] = []

@@ -20,10 +20,10 @@ class BScanInferer(Inferer):
     Args:
         method: supplies the decoder and the boundary names; the network that is called may be an exported one.
         precision: `auto`, `float32` or `bfloat16`.
-        batch_pixels: pixels per batch on a CPU, where a batch should fit the cache. CUDA takes 32 times as many.
+        batch_pixels: pixels per batch on a CPU, where a batch should fit the cache. CUDA takes 16 times as many.
     """
 
-    def __init__(self, method: Method, *, precision: str = "auto", batch_pixels: int = 1_100_000) -> None:
+    def __init__(self, method: Method, *, precision: str = "auto", batch_pixels: int = 2_100_000) -> None:
         self.method, self.precision, self.batch_pixels = method, precision, batch_pixels
 
     @torch.no_grad()
@@ -35,7 +35,7 @@ class BScanInferer(Inferer):
             and, where the method predicts it, bool `fluid` like the images.
         """
         images = plain(inputs).flatten(0, -3)
-        pixels = self.batch_pixels * (32 if images.is_cuda else 1)
+        pixels = self.batch_pixels * (16 if images.is_cuda else 1)
         batches = [self._batch(batch, network) for batch in images.split(max(1, pixels // images[0].numel()))]
         result: dict[str, Any] = {key: torch.cat([batch[key] for batch in batches]) for key in batches[0]}
         calibrated: Any = network

@@ -22,7 +22,7 @@ class ConvMuon(torch.optim.AdamW):
         super().__init__(groups, lr=lr, betas=(0.9, 0.99), fused=True)
 
     @torch.no_grad()
-    def step(self, closure: Any = None) -> None:
+    def step(self, closure: Any = None) -> Any:
         group = self.param_groups[1]
         for param in group["params"]:
             if param.grad is None:
@@ -34,7 +34,7 @@ class ConvMuon(torch.optim.AdamW):
             param.mul_(1 - group["lr"] * group["weight_decay"])
             param.add_(update.reshape(param.shape), alpha=-0.2 * group["lr"] * max(update.shape) ** 0.5)
             param.grad = None  # AdamW skips what has no gradient.
-        super().step(closure)
+        return super().step(closure)
 
 
 def _orthogonalise(matrix: Tensor) -> Tensor:

@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 from typing import Any
 
+import torch
 from ignite.engine import Events
 
 from monai_ext.data.manifest import Manifest
@@ -16,6 +17,14 @@ from monai_ext.io import atomic_write
 # Settings of one invocation. They may change when a run is resumed, and do not pass into the trained bundle.
 _TRANSIENT = {"bundle_root", "dataset_dir", "output_dir", "device", "precision", "use_mlflow", "mlflow_uri", "_meta_"}
 _OWN = {"train", "checkpoint", "manifest", "run", "initialize", "imports", "segmenter", "tracker"}
+
+
+def data_notes(manifest: dict[str, Any]) -> dict[str, str]:
+    """What a bundle's metadata says of the data in a manifest."""
+    return {
+        "data_source": manifest.get("description", manifest.get("name", "Not stated in the manifest.")),
+        "data_terms": manifest.get("licence", "Not stated in the manifest."),
+    }
 
 
 class RunFolder:
@@ -87,12 +96,16 @@ class RunFolder:
 
     def _metadata(self, metadata: dict[str, Any], trainer: BScanTrainer) -> dict[str, Any]:
         """The source bundle's metadata, with this run's data and figures in place of the source's."""
-        fields, start = self.manifest.fields, self.config.get("checkpoint")
-        metadata["data_source"] = fields.get("description", fields.get("name", self.manifest.path.stem))
-        metadata["data_terms"] = fields.get("licence", "Not stated in the manifest.")
+        start = self.config.get("checkpoint")
+        metadata.pop("limits", None)
+        metadata["description"] = f"The {type(trainer.method).__name__} method, trained on the data named below."
+        metadata.update(data_notes(self.manifest.fields))
         if start:
             metadata["data_terms"] += " Fine-tuned: the terms of the starting weights apply too."
         metadata["boundaries"] = list(trainer.method.names)
+        with torch.no_grad():
+            output = trainer.averaged(torch.zeros(1, 1, 64, 64, device=trainer.state.device))
+        metadata["network_data_format"]["outputs"]["pred"]["num_channels"] = output.shape[1]
         metadata["eval_metrics"] = trainer.best.get("scores", {})
         metadata["eval_data"] = "the manifest's validation split" if trainer.best else "none: no validation split"
         metadata["training"] = {

@@ -1,7 +1,7 @@
 """The one path from a `Scan` to `Surfaces`, behind every way in."""
 
 import copy
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -18,19 +18,23 @@ from monai_ext.methods import Method
 from monai_ext.networks.blocks import fold_norms
 from monai_ext.scan import Scan, Surfaces
 
+USUAL_THICKNESS = (50, 100)
+"""Rows at 3.87 um between which the thinnest tenth of nearly every macula lies."""
 
-USUAL_THICKNESS = (48, 110)
-"""Rows at the model's spacing between which the thinner part of nearly every retina lies."""
+TYPICAL_THICKNESS = (62, 78)
 
 
-def _plausible(result: Surfaces, guess: float) -> bool:
-    """Whether a result is mostly reliable and, if it spans the whole retina, of a usual thickness."""
-    if result.reliable.mean() < 0.6:
-        return False
-    if "retina" not in (spans := layers(result.names)):
-        return True
-    top, bottom = (result.boundaries[:, index][result.reliable] for index in spans["retina"])
-    return USUAL_THICKNESS[0] <= guess * np.quantile(bottom - top, 0.25) <= USUAL_THICKNESS[1]
+def _axial_guess(result: Surfaces) -> float:
+    """The factor on a scan's rows that would give its retina a typical thickness; 1 if it is usual or not found."""
+    span = layers(result.names).get("retina")
+    if span is None:
+        return 1.0
+    thickness = np.diff(result.boundaries[:, list(span)], axis=1)[:, 0]
+    thickness = thickness[result.sigma[:, list(span)].max(1) < 0.08 * thickness]
+    if thickness.size < 0.3 * result.reliable.size:
+        return 1.0
+    thin = float(np.quantile(thickness, 0.1))
+    return 1.0 if USUAL_THICKNESS[0] <= thin <= USUAL_THICKNESS[1] else min(np.clip(thin, *TYPICAL_THICKNESS) / thin, 3)
 
 
 class Segmenter:
@@ -38,8 +42,7 @@ class Segmenter:
 
     Args:
         checkpoint: weights to load; None uses the network as it is.
-        axial_guesses: multiples of the model's axial spacing to try on a scan whose own is unknown, when the
-            result at the model's spacing is doubtful.
+        guess_scale: where the axial spacing is unknown, resample a scan whose retina comes out unusually thick or thin.
     """
 
     def __init__(
@@ -51,11 +54,11 @@ class Segmenter:
         postprocessing: Callable,
         checkpoint: str | Path | None = None,
         device: str | torch.device = "auto",
-        axial_guesses: Sequence[float] = (),
+        guess_scale: bool = False,
     ) -> None:
         self.preprocessing, self.inferer, self.postprocessing = preprocessing, inferer, postprocessing
         self.device, self.checkpoint = pick_device(device), checkpoint
-        self.axial_guesses = axial_guesses
+        self.guess_scale = guess_scale
         if checkpoint is not None:
             load_weights(network, checkpoint)
         self.use(network)
@@ -67,17 +70,13 @@ class Segmenter:
         self.network.to(self.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def __call__(self, scan: Scan) -> Surfaces:
-        if scan.spacing.axial or not self.axial_guesses:
+        if scan.spacing.axial or not self.guess_scale:
             return self._run(scan)
         # The scale is guessed only to resample by; it is never reported as a spacing.
         count = len(scan.image)
-        probe = replace(scan, image=scan.image[np.unique(np.arange(1, 4) * count // 4)], positions=None)
-        results = {1.0: self._run(probe)}
-        if not _plausible(results[1.0], 1.0):
-            results.update({guess: self._run(probe, axial_guess=guess) for guess in self.axial_guesses})
-        candidates = [guess for guess, result in results.items() if _plausible(result, guess)] or [1.0]
-        best = min(candidates, key=lambda guess: guess * np.median(results[guess].sigma.mean(1)))
-        return results[best] if len(probe.image) == count else self._run(scan, axial_guess=best)
+        probe = self._run(replace(scan, image=scan.image[np.unique(np.arange(1, 4) * count // 4)]))
+        guess = _axial_guess(probe)
+        return probe if guess == 1 and len(probe.reliable) == count else self._run(scan, axial_guess=guess)
 
     def _run(self, scan: Scan, **hints: Any) -> Surfaces:
         with root_cause():

@@ -4,7 +4,9 @@ import logging
 import os
 import re
 import subprocess
+import tempfile
 import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Self
 from urllib.parse import unquote
@@ -23,6 +25,7 @@ class Tracker:
         uri: another store, for runs that should be compared.
         params: logged flat, with the code's version.
         enabled: False logs nothing and does not import MLflow.
+        pack: makes the trained bundle's archive in the folder `zoo_dir`, to be kept with the run.
     """
 
     def __init__(
@@ -33,7 +36,9 @@ class Tracker:
         uri: str | None = None,
         params: dict[str, Any] | None = None,
         enabled: bool = True,
+        pack: Callable[..., Path] | None = None,
     ) -> None:
+        self.pack = pack
         self.name, self.output_dir, self.params, self.enabled = name, Path(output_dir).resolve(), params or {}, enabled
         # SQLAlchemy reads % as an escape and ? as the start of a query.
         path = (self.output_dir / "mlflow.db").as_posix().replace("%", "%25").replace("?", "%3F")
@@ -61,9 +66,9 @@ class Tracker:
         self.client = mlflow.MlflowClient(self.uri)
         experiment = self.client.get_experiment_by_name("octlayers")
         if experiment is None:
-            local = self.uri.startswith("sqlite:///")
-            folder = Path(unquote(self.uri.removeprefix("sqlite:///"))).resolve().parent if local else None
-            identifier = self.client.create_experiment("octlayers", folder and (folder / "mlartifacts").as_uri())
+            beside = Path(unquote(self.uri.removeprefix("sqlite:///"))).resolve().with_name("mlartifacts")
+            artifacts = beside.as_uri() if self.uri.startswith("sqlite:///") else None
+            identifier = self.client.create_experiment("octlayers", artifacts)
         else:
             identifier = experiment.experiment_id
         self.run_id = self.client.create_run(identifier, run_name=f"{self.name} {time.strftime('%F %T')}").info.run_id
@@ -71,7 +76,7 @@ class Tracker:
         self.client.log_batch(self.run_id, params=[Param(_key(key), value) for key, value in params.items()])
         return self
 
-    def __exit__(self, error_type: type | None, *_: object) -> None:
+    def __exit__(self, error_type: Any, *_: object) -> None:
         if self.enabled and hasattr(self, "run_id"):
             status = {None: "FINISHED", KeyboardInterrupt: "KILLED"}.get(error_type, "FAILED")
             self.client.set_terminated(self.run_id, status)
@@ -89,9 +94,12 @@ class Tracker:
             self.client.log_artifact(self.run_id, str(path))
 
     def _complete(self) -> None:
-        for name in ("configs", "models", "overlays", "metrics.csv"):
+        for name in ("overlays", "metrics.csv"):
             if (self.output_dir / name).exists():
                 self.save(self.output_dir / name)
+        if self.enabled and self.pack:
+            with tempfile.TemporaryDirectory() as folder:
+                self.save(self.pack(zoo_dir=folder))
         self.__exit__(None)
 
     def _fail(self, error: BaseException) -> None:

@@ -59,7 +59,7 @@ def load_weights(network: Method, path: str | Path, *, renamed: bool = False) ->
 def _match_heads(network: Method, state: dict[str, Tensor]) -> dict[str, Tensor]:
     """Fit weights to other boundaries: a channel whose name matches is kept, and the others start afresh."""
     own, old_names = network.state_dict(), stored_names(state)
-    matched = {**state, **{key: own[key] for key in ("boundary_names", "sigma_scale")}}
+    matched = {**state, **{key: own[key] for key in own if key.endswith(("boundary_names", "sigma_scale"))}}
     old_heads = network.named_channels(old_names)
     for layer, labels in network.named_channels(network.names).items():
         for key in (f"{layer}.weight", f"{layer}.bias"):

@@ -5,6 +5,8 @@ import inspect
 import json
 import re
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -68,20 +70,33 @@ def _reject_unused(config: dict[str, Any]) -> None:
             raise InputError(f"unknown setting --{name}" + (f"; did you mean --{close[0]}?" if close else ""))
 
 
-def run(engine_id: str) -> None:
-    """The `run` step of every config: settle it, then build and run the engine under `engine_id`."""
-    # A config cannot refer to its own file or its own keys, so find the workflow that is running it.
+@contextmanager
+def _step() -> Iterator[ConfigWorkflow]:
+    """The workflow that is running this step. On MONAI's command line, a failure is one short message."""
+    # A config cannot refer to its own file or its own keys, so find the workflow on the stack.
     frames = (frame.frame.f_locals.get("self") for frame in inspect.stack(0))
-    workflow = next(owner for owner in frames if isinstance(owner, ConfigWorkflow))
     try:
-        settle(workflow.parser, workflow.config_root_path.resolve().parent)
-        engine = workflow.parser.get_parsed_content(engine_id)
-        engine.logger.disabled = True  # Ignite would log every error with its traceback.
-        engine.run()
+        yield next(owner for owner in frames if isinstance(owner, ConfigWorkflow))
     except Exception as error:
         if getattr(sys.modules["__main__"].__spec__, "name", "") != "monai.bundle.__main__":
             raise
         print(f"error: {describe(error)}", file=sys.stderr)
         sys.exit(2)
+
+
+def prepare() -> None:
+    """The `initialize` step of every config: settle it, so that MONAI can build any of its parts."""
+    with _step() as workflow:
+        settle(workflow.parser, workflow.config_root_path.resolve().parent)
+
+
+def run(engine_id: str) -> None:
+    """The `run` step of every config: build and run the engine under `engine_id`."""
+    with _step() as workflow:
+        if workflow.parser["dataset_dir"] is None:
+            raise InputError("no input was given; set --dataset_dir to the folder that holds the scans")
+        engine = workflow.parser.get_parsed_content(engine_id)
+        engine.logger.disabled = True  # Ignite would log every error with its traceback.
+        engine.run()
     if getattr(engine, "failures", 0):
         sys.exit(1)

@@ -18,11 +18,20 @@ from monai_ext.io import atomic_write
 from monai_ext.zoo.library import find_bundle
 
 DEVICES = ("RandGhostd", "RandSpeckled", "RandAveragingd", "RandJpegd", "RandPaddingd", "RandBurntInd")
-DISEASE = ("RandLayerThicknessd", "RandAtrophyd", "RandCystsd", "RandSubretinalFluidd", "RandDrusend")
-DISEASE += ("RandBrightFocid", "RandMembraned")
+DISEASE = (
+    "RandLayerThicknessd",
+    "RandAtrophyd",
+    "RandCystsd",
+    "RandSubretinalFluidd",
+    "RandDrusend",
+    "RandBrightFocid",
+    "RandMembraned",
+)
 
 LEFT_OUT = {"full": (), "no disease": DISEASE, "no devices": DEVICES}
 """The trainings, by the augmentations that each goes without."""
+
+SCORED_BATCHES = 6
 
 DECODERS: dict[str, dict[str, Any]] = {"mean of all votes": {"reach": 200}, "no smoothing": {"smoothing": 0.0}}
 
@@ -77,7 +86,7 @@ def _train_and_score(study: Study, folder: Path, variant: str, steps: int) -> di
             chosen = tuple(step for step in every if type(step).__name__ in group)
             compose.transforms = (every[0], *chosen, every[-1])
             batches = RandomBatches(trainer.validation, compose, 8, trainer.state.device).set_random_state(0)
-            error, _ = labelled_errors(segmenter, islice(batches, 10))
+            error, _ = labelled_errors(segmenter, islice(batches, SCORED_BATCHES))
             scores[f"synthetic_{name}_mad_px"] = float(torch.nanmean(error))
         return scores
 

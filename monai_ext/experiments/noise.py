@@ -17,7 +17,7 @@ def run(study: Study) -> dict[str, Table]:
     within 1.96 sigma.
     """
     models = [model for model in study.bundles if study.results(model)[0].has_sigma]
-    rows = []
+    rows: Table = []
     for kind in ARTEFACTS:
         noise = RandOCTNoise(kind, fraction=(0.2, 0.4))
         noise.set_random_state(0)

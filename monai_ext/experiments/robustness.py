@@ -39,8 +39,8 @@ def run(study: Study) -> dict[str, Table]:
         results = []
         for scan, _ in study.test:
             size = (scan.image.shape[2], round(scan.image.shape[1] * factor))
-            result = segmenter(Scan(np.stack([Image.fromarray(bscan).resize(size) for bscan in scan.image])))
-            rows = rescale_rows(result.boundaries, 1 / factor)  # type: ignore[arg-type]
+            result = segmenter(Scan(np.array([Image.fromarray(bscan).resize(size) for bscan in scan.image])))
+            rows = rescale_rows(result.boundaries, 1 / factor)
             results.append(replace(result, boundaries=rows, sigma=result.sigma / factor, fluid=None))
         figures[f"Duke DME MAD at {factor:g} times the rows, spacing withheld (um)"] = summarise(
             study.compare(results)

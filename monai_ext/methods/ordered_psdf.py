@@ -14,10 +14,10 @@ from monai_ext.transforms.base import BScans
 from monai_ext.transforms.warp import blur
 
 MIN_SCALE = 0.15
-"""Rows; the least expected error that a vote can claim."""
+"""Rows; the narrowest that a vote's Laplace distribution gets."""
 
-FAR = 16.0
-"""Rows; a dissenting vote counts as no further off than this, or a trace of weight across the frame would set sigma."""
+MAX_SPREAD = 9.0
+"""Rows; the most that one vote adds to sigma, and what a vote beyond the decoder's reach adds."""
 
 HIDDEN_SIGMA = 25.0
 """Rows; the sigma of an A-scan that certainly has no layers."""
@@ -51,7 +51,7 @@ class OrderedPSDF(Method):
         names: Sequence[str],
         *,
         widths: Sequence[int] = (32, 48, 64, 96, 128),
-        reach: int = 6,
+        reach: int = 4,
         smoothing: float = 3.0,
     ) -> None:
         super().__init__(names)
@@ -77,30 +77,16 @@ class OrderedPSDF(Method):
         rows = step * cells + (step - 1) / 2
         return rows, logits.masked_fill(cells != inside, -50), rows + distances, F.softplus(scales) + MIN_SCALE
 
-    def _elect(self, output: Tensor, weights: Tensor) -> tuple[Tensor, Tensor]:
-        """Each column's position and its expected absolute error, both (N, K, w), from the cells' `weights`."""
-        step = self.backbone.stride[0]
-        # When votes split, their mean lies between the candidates, where no boundary is; the median is on one.
-        median = (weights.cumsum(2) < 0.5).sum(2)
-        _, logits, votes, scales = self._votes(output, median, self.reach)
-        local = logits.detach().softmax(2)
-        distance = (row_index(output) - median[:, :, None]).abs_()
-        dissent = distance.sub_(min(self.reach, FAR / step / 2)).clamp_(0, FAR / step).mul_(weights).sum(2) * step
-        return (local * votes.detach()).sum(2), (local * scales).sum(2) + dissent
-
     def loss(self, output: Tensor, labels: BScans) -> Tensor:
         target, known = targets(labels, output.shape[3])
-        weights, log_total = _normalised(output[:, : len(self.names)])
-        rows, logits, votes, _ = self._votes(output, (target / self.backbone.stride[0]).long(), 8)
+        rows, logits, votes, scales = self._votes(output, (target / self.backbone.stride[0]).long(), 10)
+        log_weights = logits - _normalised(output[:, : len(self.names)])[1]
         error = votes - target[:, :, None]
         nearness = (-0.5 * ((rows - target[:, :, None]) / 1.3).square()).clamp(min=-30).softmax(2)
-        cross_entropy = (nearness * (log_total - logits)).sum(2)
-        distances = (nearness * error.abs()).sum(2)
+        cross_entropy = -(nearness * log_weights).sum(2)
+        likelihood = (log_weights - error.abs() / scales - (2 * scales).log()).logsumexp(2)
         position = (logits.softmax(2) * error).sum(2).abs()
-        # The scale is fitted to the error that the decoder really makes, gross ones included.
-        elected, scale = self._elect(output, weights.detach())
-        likelihood = (elected - target).abs().clamp(max=2 * FAR) / scale + scale.log()
-        surfaces = masked_mean(cross_entropy + 0.2 * distances + position + 0.7 * likelihood, known)
+        surfaces = masked_mean(0.5 * cross_entropy - likelihood + position, known)
 
         fluid, visible = output[:, -2:].contiguous().unbind(1)
         visible = visible.amax(1)
@@ -109,7 +95,7 @@ class OrderedPSDF(Method):
         judged = known.any(1) | (hidden > 0)
         visibility = masked_mean(F.binary_cross_entropy_with_logits(visible, 1 - hidden, reduction="none"), judged)
 
-        truth = F.adaptive_avg_pool2d(labels.fluid, fluid.shape[1:])
+        truth = F.avg_pool2d(labels.fluid, self.backbone.stride)
         graded = (judged[:, None] & (truth >= 0)).float()
         truth, found = truth * graded, fluid.sigmoid() * graded
         dice = 1 - (2 * (found * truth).sum() + 10) / (found.sum() + truth.sum() + 10)
@@ -117,10 +103,18 @@ class OrderedPSDF(Method):
         return surfaces + visibility + dice + 10 * pixels
 
     def decode(self, output: Tensor) -> Prediction:
-        position, scale = self._elect(output, _normalised(output[:, : len(self.names)])[0])
+        weights, log_total = _normalised(output[:, : len(self.names)])
+        # When votes split, their mean lies between the candidates, where no boundary is; the median is on one.
+        median = (weights.cumsum(2) < 0.5).sum(2)
+        _, logits, votes, scales = self._votes(output, median, self.reach)
+        position = (logits.softmax(2) * votes).sum(2)
+        # The mixture's mean spread. Its variance would be set by a trace of weight far away.
+        near = (logits - log_total).exp()
+        spread = ((votes - position[:, :, None]).square() + 2 * scales.square()).sqrt().clamp(max=MAX_SPREAD)
+        spread = (near * spread).sum(2) + (1 - near.sum(2)) * MAX_SPREAD
         fluid, visible = output[:, -2:].contiguous().unbind(1)
         hidden = (-visible.amax(1, keepdim=True)).sigmoid()
-        variance = 2 * scale.square() + (HIDDEN_SIGMA * hidden).square()
+        variance = spread.square() + (HIDDEN_SIGMA * hidden.square()).square()
         if self.smoothing:
             width = self.smoothing / self.backbone.stride[1]
             # Smooth the shape, not the slope: weights that differ along a steep boundary would shift it.

@@ -29,8 +29,8 @@ class RNet(LayerSum):
             ),
             PreciseConv(width, len(names)),
         )
-        nn.init.zeros_(self.regressor[-1].weight)
-        nn.init.zeros_(self.regressor[-1].bias)
+        for parameter in self.regressor[-1].parameters():
+            nn.init.zeros_(parameter)
 
     def forward(self, image: Tensor) -> Tensor:
         logits = super().forward(image)

@@ -33,7 +33,7 @@ class MonteCarloDropout(SDF):
     def __init__(self, names: Sequence[str], *, samples: int = 15, rate: float = 0.1, **options: Any) -> None:
         super().__init__(names, **options)
         self.rate = rate
-        shape = (samples, len(self.decoder.shared.levels), self.encoder.bridge.mix[0].out_channels)
+        shape = (samples, len(self.decoder.shared.levels), self.encoder.width)
         self.register_buffer("masks", self._keep(torch.rand(shape, generator=torch.Generator().manual_seed(0))), False)
 
     def _keep(self, uniform: Tensor) -> Tensor:

@@ -72,7 +72,7 @@ def compare(
         scored(result.boundaries)[:, ours] - scored(reference.boundaries)[:, theirs],
         scored(result.sigma)[:, ours],
         scored(result.reliable),
-        (np.diff(scored(result.boundaries), axis=1) < 0).any(axis=1),
+        np.any(np.diff(scored(result.boundaries), axis=1) < 0, axis=1),
         axial or np.nan,
         fluid,
     )

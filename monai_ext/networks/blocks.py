@@ -49,5 +49,5 @@ def upsample_to(coarse: Tensor, fine: Tensor) -> Tensor:
 def fold_norms(network: nn.Module) -> None:
     """Merge every `ConvNorm` of a network in eval mode into one convolution, in place."""
     for block in network.modules():
-        if isinstance(block, ConvNorm) and isinstance(block[1], nn.BatchNorm2d):
+        if isinstance(block, ConvNorm) and isinstance(block[0], nn.Conv2d) and isinstance(block[1], nn.BatchNorm2d):
             block[0], block[1] = nn.utils.fuse_conv_bn_eval(block[0], block[1]), nn.Identity()

@@ -30,5 +30,7 @@ class ReLayNet(nn.Module):
         features = self.bottom(features)
         for up in self.up:
             skip, places = skips.pop()
-            features = up(torch.cat((F.max_unpool2d(features, places, 2, output_size=skip.shape[2:]), skip), 1))
+            # Unpooling as a scatter, as max_unpool2d exports to neither TorchScript nor ONNX.
+            spread = torch.zeros_like(skip).flatten(2).scatter(2, places.flatten(2), features.flatten(2))
+            features = up(torch.cat((spread.reshape_as(skip), skip), 1).contiguous(memory_format=torch.channels_last))
         return self.output(features)

@@ -71,7 +71,7 @@ class AtrousPyramid(nn.Module):
         # A tap that reaches past a training crop is never trained, so it must start at zero to stay harmless.
         with torch.no_grad():
             for branch in self.branches[1:]:
-                branch[0].weight.mul_(torch.tensor([[0, 0, 0], [0, 1, 0], [0, 0, 0]]))
+                branch.get_parameter("0.weight").mul_(torch.tensor([[0, 0, 0], [0, 1, 0], [0, 0, 0]]))
 
     def forward(self, features: Tensor) -> Tensor:
         return self.mix(sum(branch(features).relu_() for branch in self.branches)).relu_()
@@ -101,7 +101,7 @@ class Encoder(nn.Module):
 
     def __init__(self, size: Size) -> None:
         super().__init__()
-        first = size.encoder[0]
+        first, self.width = size.encoder[0], size.bridge
         self.stem = nn.Sequential(
             strided_stem(1, first, size.stride), nn.ReLU(True), ConvNorm(first, first), nn.ReLU(True)
         )

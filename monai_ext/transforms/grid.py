@@ -20,7 +20,7 @@ MIN_SIZE = 16
 MAX_PIXELS = 16_000_000
 
 
-def resize_images(images: Tensor, size: tuple[int, int]) -> Tensor:
+def resize_images(images: Tensor, size: tuple[int, ...]) -> Tensor:
     """Resample (N, H, W) images over the same field of view, averaging where they shrink."""
     if images.shape[1:] == size:
         return images
@@ -33,7 +33,7 @@ def resize_curves(curves: Tensor, width: int) -> Tensor:
     return curves if curves.shape[2] == width else F.interpolate(curves, width, mode="linear")
 
 
-def rescale_rows(rows: Tensor, factor: float) -> Tensor:
+def rescale_rows(rows: Any, factor: float) -> Any:
     """Rows on a grid with `factor` times as many; they count from the centre of the first pixel."""
     return rows if factor == 1 else (rows + 0.5) * factor - 0.5
 
@@ -67,7 +67,7 @@ class ToModelGridd(Transform):
         tolerance: relative difference in spacing that is not worth a resampling.
     """
 
-    def __init__(self, spacing: tuple[float, float], *, tolerance: float = 0.03) -> None:
+    def __init__(self, spacing: tuple[float, float], *, tolerance: float = 0.05) -> None:
         self.spacing, self.tolerance = spacing, tolerance
 
     def __call__(self, data: Mapping[Hashable, Any]) -> dict[Hashable, Any]:

@@ -74,9 +74,9 @@ class RandLayerThickness(RandAnatomyTransform):
         factor = torch.exp(spread * (draw.signed(0.6, len(tops)) + 0.13 * draw.wave(70, len(tops))))
         if "OPL-ONL" in tops:
             outer = tops.index("OPL-ONL")
-            pit = draw.chance(0.25) * draw.uniform(0.7, 1.0) * dome(scans, draw, draw.uniform(20, 55))
+            pit = draw.chance(0.35) * draw.uniform(0.8, 1.05).clamp(max=1) * dome(scans, draw, draw.uniform(20, 55))
             factor[:, :outer] *= 1 - pit
-            factor[:, outer : outer + 2] *= 1 + pit * draw.uniform(0.1, 0.5)
+            factor[:, outer : outer + 2] *= 1 + pit * draw.uniform(0.1, 0.7)
         extra = thickness * (factor - 1)
         # A layer grows in its middle, so that its edges stay sharp.
         inset = 0.2 * thickness * (extra > 0)

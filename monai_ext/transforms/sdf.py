@@ -25,7 +25,7 @@ class SignedDistance(Transform):
             raise ValueError(f"metric must be vertical or euclidean, got {metric!r}")
         self.metric = metric
 
-    def __call__(self, boundaries: Any, rows: int) -> Tensor:
+    def __call__(self, boundaries: Any, rows: int) -> Tensor:  # type: ignore[override]
         boundaries = plain(boundaries)
         y = torch.arange(rows, device=boundaries.device)[:, None]
         if self.metric == "vertical":

@@ -51,8 +51,8 @@ class RandGeometry(RandBScanTransform):
         angle = draw.signed(self.rotate)
         filled = fill_missing(scans.boundaries, (scans.image.shape[1] - 1) / 2)
         source_x = self._centre(scans, draw, width / lateral.abs())
-        source_y, target_y = self._anchor(scans, filled, source_x, height)
-        target_y = target_y + draw.uniform(-self.translate, self.translate)
+        source_y, anchored = self._anchor(scans, filled, source_x, height)
+        target_y = anchored + draw.uniform(-self.translate, self.translate)
 
         x = torch.arange(width, device=angle.device).view(1, 1, -1) - (width - 1) / 2
         bend = draw.signed(self.tilt) * x + draw.signed(self.curve) * (x / 100) ** 2

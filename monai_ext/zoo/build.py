@@ -1,6 +1,7 @@
-"""Writes each shipped bundle's flat JSON from the recipes: `python -m monai_ext.zoo.build`."""
+"""Writes each shipped bundle's flat JSON and its model card from the recipes: `python -m monai_ext.zoo.build`."""
 
 import copy
+import csv
 import json
 from pathlib import Path
 from typing import Any
@@ -9,7 +10,10 @@ import torch
 import yaml
 from monai.bundle import ConfigParser
 
+from monai_ext.engines.run_folder import data_notes
+from monai_ext.metrics import flat_scores
 from monai_ext.resources import shipped
+from monai_ext.zoo.card import write_docs
 
 RECIPES = Path(__file__).with_name("recipes")
 _SECTIONS = {
@@ -32,6 +36,15 @@ def bundle_names() -> list[str]:
     return sorted(file.stem for file in RECIPES.glob("*.yaml") if "description" in _recipes(file.stem)[-1]["metadata"])
 
 
+def _scores(name: str) -> dict[str, float]:
+    """The figures in a bundle's docs/metrics.csv, which its evaluate config wrote."""
+    path = shipped("bundles") / name / "docs" / "metrics.csv"
+    rows = csv.DictReader(path.read_text(encoding="utf-8-sig").splitlines() if path.exists() else [])
+    return flat_scores(
+        [{key: cell if key == "boundary" else float(cell or "nan") for key, cell in row.items()} for row in rows]
+    )
+
+
 def build_configs(name: str) -> dict[str, str]:
     """The text of each file in a bundle's `configs` folder."""
     configs = {}
@@ -44,7 +57,8 @@ def build_configs(name: str) -> dict[str, str]:
     network = ConfigParser(copy.deepcopy(configs["evaluate"])).get_parsed_content("network_def").eval()
     channels = network(torch.zeros(1, 1, 64, 64)).shape[1]
     metadata = configs["metadata"]
-    metadata.update(name=name, boundaries=list(network.names))
+    manifest = json.loads((shipped("data_manifests") / f"{configs['train']['manifest']}.json").read_bytes())
+    metadata.update(name=name, boundaries=list(network.names), **data_notes(manifest), eval_metrics=_scores(name))
     metadata["network_data_format"]["outputs"]["pred"].update(
         num_channels=channels, channel_def={"0": f"the first map; {type(network).__name__}.decode reads them all"}
     )
@@ -57,3 +71,4 @@ if __name__ == "__main__":
         folder.mkdir(parents=True, exist_ok=True)
         for file_name, text in build_configs(bundle).items():
             (folder / file_name).write_text(text, encoding="utf-8")
+        write_docs(folder.parent)

@@ -41,10 +41,8 @@ def table(*header):
 
 
 def row(*cells):
-    print(
-        f"| {' | '.join(f'{cell:.{1 if cell < 100 else 0}f}' if isinstance(cell, float) else cell for cell in cells)} |",
-        flush=True,
-    )
+    texts = (f"{cell:.{1 if cell < 100 else 0}f}" if isinstance(cell, float) else cell for cell in cells)
+    print(f"| {' | '.join(texts)} |", flush=True)
 
 
 @torch.no_grad()

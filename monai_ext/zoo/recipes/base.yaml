@@ -1,6 +1,7 @@
 # What every bundle shares. `model` goes into all three configs; `build.py` merges a method's recipe over this.
 model:
-  imports: [$from monai_ext.engines import run]
+  imports: [$from monai_ext.engines import prepare, $from monai_ext.engines import run]
+  initialize: [$prepare()]
   bundle_root: .
   dataset_dir: null
   output_dir: out
@@ -50,7 +51,7 @@ labelled:
     enabled: "@use_mlflow"
 
 inference:
-  imports: [$from monai_ext.engines import run, $from monai_ext.engines import cohort_inputs]
+  imports: [$from monai_ext.engines import prepare, $from monai_ext.engines import run, $from monai_ext.engines import cohort_inputs]
   stack: false
   spacing: null
   eye: null
@@ -58,7 +59,7 @@ inference:
   bscan_order: null
   dataset:
     _target_: Dataset
-    data: $cohort_inputs(@dataset_dir, stack=@stack, output_dir=@output_dir)
+    data: $cohort_inputs(@dataset_dir, stack=@stack, output_dir=@output_dir) if @dataset_dir else []
   evaluator:
     _target_: monai_ext.engines.CohortEvaluator
     segmenter: "@segmenter"
@@ -89,7 +90,9 @@ evaluate:
 
 train:
   checkpoint: null
-  boundary_names: $@manifest_def.names
+  # With no data, as under `monai.bundle.load` and `check_properties`, the config still builds the bundle's network.
+  boundary_names: $@manifest_def.names if @dataset_dir else @_meta_::boundaries
+  checked_manifest: $@manifest_def.checked('training', 'validation') if @dataset_dir else None
   seed: 0
   max_epochs: null
   epoch_length: 100
@@ -101,18 +104,21 @@ train:
   augmentation: null
   optimizer: {_target_: monai_ext.engines.ConvMuon, params: $@network_def.parameters(), lr: "@learning_rate"}
   segmenter::checkpoint: null
+  tracker::pack: {_target_: monai_ext.zoo.pack.pack, _mode_: callable, run_dir: "@output_dir"}
   train:
     preprocessing:
       _target_: Compose
       transforms:
         - _target_: monai_ext.data.batches.LoadLabelledd
         - {_target_: Compose, transforms: "@to_model_grid"}
-    dataset: {_target_: Dataset, data: "$@manifest_def.entries('training')", transform: "@train::preprocessing"}
+    dataset:
+      _target_: Dataset
+      data: $@checked_manifest.entries('training') if @dataset_dir else []
+      transform: "@train::preprocessing"
     inferer: {_target_: SimpleInferer}
     handlers:
       - {_target_: monai_ext.engines.Progress, unit: step}
       - {_target_: monai_ext.engines.RunFolder, output_dir: "@output_dir", settings: "@settings", manifest: "@manifest_def"}
-      - "@tracker"
     trainer:
       _target_: monai_ext.engines.BScanTrainer
       network: "@network_def"
@@ -132,24 +138,26 @@ train:
       checkpoint: "@checkpoint"
       device: "@device"
       precision: "@precision"
-      train_handlers: "@train::handlers"
+      train_handlers: "$[*@train::handlers, @tracker]"  # MONAI's check wants no references among `handlers`.
   validate:
     dataset:
       _target_: Dataset
-      data: $@manifest_def.entries('validation', required=False)
-      transform: "@train::preprocessing"
+      data: $@checked_manifest.entries('validation', required=False) if @dataset_dir else []
+      transform: "@validate::preprocessing"
+    preprocessing: "@train::preprocessing"
+    handlers:
+      - {_target_: monai_ext.engines.OverlayWriter, output_dir: "@output_dir"}
     evaluator:
       _target_: monai_ext.engines.ScoreEvaluator
       segmenter: "@segmenter"
       dataset: $@validate::dataset.data
       columns: $@manifest_def.columns
-      val_handlers:
-        - {_target_: monai_ext.engines.OverlayWriter, output_dir: "@output_dir"}
+      val_handlers: "@validate::handlers"
   run: [$run('train::trainer')]
 
 # The `train` config for torchrun. Each process takes a full batch, so an epoch needs fewer steps.
 multi_gpu_train:
-  imports: [$import os, $from monai_ext.engines import run]
+  imports: [$import os, $from monai_ext.engines import prepare, $from monai_ext.engines import run]
   train::trainer::epoch_length: $max(1, @epoch_length // int(os.environ.get('WORLD_SIZE', 1)))
 
 metadata:
@@ -163,6 +171,7 @@ metadata:
   task: Retinal layer segmentation in OCT B-scans
   authors: The octlayers contributors
   copyright: Copyright the octlayers contributors
+  eval_data: Duke DME subjects 1-5, against grader 1 on A-scans 134-633, with the evaluate config.
   data_type: OCT B-scans
   intended_use: Research only. This is not a medical device.
   network_data_format:

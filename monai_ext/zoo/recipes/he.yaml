@@ -31,4 +31,8 @@ train:
     - {_target_: monai_ext.transforms.RandCystsd, names: "@boundary_names", prob: 0.25}
     - {_target_: monai_ext.transforms.RandIntensityd, scale: 0.2, shift: 0.05, gamma: 1.5, noise: 0.05, prob: 0.6}
 metadata:
+  limits:
+    - A baseline for comparing methods. To measure eyes, use ordered_psdf.
+    - There is no uncertainty, so nothing is flagged. Where the first estimate of BM fails, so does the result.
+    - He et al. describe their own source code as patented and licensed; a commercial user should look into that.
   references: ["He et al. 2021, Structured layer surface segmentation for retina OCT using fully convolutional regression networks"]

@@ -20,4 +20,7 @@ train:
       anchor: retina
     - {_target_: monai_ext.transforms.RandIntensityd, scale: 0.3, shift: 0.1, gamma: 1.6, noise: 0.07, prob: 0.6}
 metadata:
+  limits:
+    - A baseline for comparing methods, with a narrow backbone and a short training. To measure eyes, use ordered_psdf.
+    - Boundaries may cross, and there is no fluid mask.
   references: ["Islam et al. 2024, Uncertainty-aware retinal layer segmentation in OCT through probabilistic signed distance functions"]

@@ -1,8 +1,8 @@
 model:
   network_def: {_target_: monai_ext.methods.OrderedPSDF, names: "@boundary_names"}
-  segmenter::axial_guesses: [0.5, 0.7, 1.4, 2.0]
+  segmenter::guess_scale: true
 train:
-  max_epochs: 150
+  max_epochs: 120
   batch_size: 8
   crop: [320, 256]
   augmentation:

@@ -1,0 +1,45 @@
+import json
+import shutil
+
+import numpy as np
+
+from monai_ext.cli import main
+from monai_ext.experiments import ablation
+from monai_ext.experiments.study import Study
+from tests.bundle_runs import read_rows
+
+
+def test_one_command_writes_every_table_and_plot(phantom_set, tmp_path):
+    shutil.copytree(phantom_set, tmp_path / "duke_dme")
+    options = [
+        "--manifest",
+        str(phantom_set / "manifest.json"),
+        "--bundles",
+        "ordered_psdf",
+        "psdf",
+        "surface_regression",
+    ]
+    assert main(["experiments", str(tmp_path), "-o", str(tmp_path / "out"), *options]) == 0
+    accuracy = {row["model"]: row for row in read_rows(tmp_path / "out/accuracy.csv")}
+    assert len(accuracy) == 5
+    assert float(accuracy["ordered_psdf"]["mad_px"]) < 1.5
+    assert 0 < float(accuracy["psdf"]["wilcoxon_p"]) <= 1
+    assert len(read_rows(tmp_path / "out/noise.csv")) == 8
+    assert {"slopes.png", "noise.png", "accuracy.png", "robustness.csv", "mlflow.db"} <= {
+        file.name for file in (tmp_path / "out").iterdir()
+    }
+
+
+def test_the_ablation_leaves_each_subject_out_and_never_reads_the_test_split(phantom_set, tmp_path, monkeypatch):
+    shutil.copytree(phantom_set, tmp_path / "duke_dme", ignore=shutil.ignore_patterns("eye[134].mat"))
+    manifest = json.loads((phantom_set / "manifest.json").read_text())
+    (tmp_path / "manifest.json").write_text(json.dumps({**manifest, "training": manifest["training"][:1]}))
+    monkeypatch.setattr(ablation, "LEFT_OUT", {"full": ()})
+    monkeypatch.setattr(ablation, "SCORED_BATCHES", 1)
+    rows = ablation.run(Study(tmp_path, tmp_path, [], str(tmp_path / "manifest.json")), steps=1)["ablation"]
+    assert all(np.isfinite(row["mad_um"]) for row in rows)
+    folds = [json.loads(file.read_text()) for file in sorted(tmp_path.glob("folds/*/manifest.json"))]
+    assert [(fold["training"][0]["image"], fold["validation"][0]["image"]) for fold in folds] == [
+        ("eye2.mat", "eye0.mat"),
+        ("eye0.mat", "eye2.mat"),
+    ]
