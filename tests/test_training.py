@@ -1,11 +1,15 @@
 import json
 import shutil
+from contextlib import nullcontext
 
 import numpy as np
 import pytest
 import torch
+from monai.bundle import ConfigParser
 
 import monai_ext
+from monai_ext.anatomy import DUKE_BOUNDARIES
+from monai_ext.data.batches import Example, make_batch
 from monai_ext.data.phantom import make_phantom
 from monai_ext.engines import BScanTrainer
 from monai_ext.engines.weights import load_weights, read_checkpoint, read_weights, save_weights
@@ -130,6 +134,26 @@ def test_two_processes_train_one_run(phantom_set, tmp_path):
 def test_bad_settings_name_their_cause(overrides, message, phantom_set, tmp_path):
     with pytest.raises(InputError, match=message):
         train("ordered_psdf", phantom_set, tmp_path, **overrides)
+
+
+@pytest.mark.parametrize("bundle", ["ordered_psdf", "psdf", "surface_regression"])
+def test_a_step_stays_on_its_device_and_reads_no_value_back(bundle, monkeypatch):
+    """A meta tensor holds no values and mixes with no CPU tensor, so either slip raises."""
+    parser = ConfigParser()
+    parser.read_config(config(bundle, "train"))
+    parser["boundary_names"] = list(DUKE_BOUNDARIES)
+    network = parser.get_parsed_content("network_def").to("meta")
+    augmentation = parser.get_parsed_content("train::trainer::augmentation")
+    for step in augmentation.transforms[:-1]:
+        step.transform.prob = 1.0
+    host_generator = torch.Generator
+    monkeypatch.setattr(torch, "Generator", lambda device: host_generator())
+    monkeypatch.setattr(torch, "autocast", lambda *_, **__: nullcontext())
+    pixels = torch.zeros(160, 96, dtype=torch.uint8)
+    examples = [Example(pixels, torch.zeros(8, 96), pixels, torch.zeros(96))] * 2
+    batch = make_batch(examples, augmentation, torch.device("meta"))
+    network.loss(network(batch.image[:, None]), batch).backward()
+    assert all(parameter.grad.is_meta for parameter in network.parameters())
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA card")

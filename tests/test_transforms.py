@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import torch
 from monai.data import MetaTensor
-from monai.transforms import Compose, Invertd
+from monai.transforms import Compose, Invertd, NormalizeIntensity
 from scipy import ndimage
 
 from monai_ext import transforms as T
@@ -156,6 +156,11 @@ def test_white_padding_goes_and_saturated_retina_stays():
 def test_normalisation_ignores_gain_and_offset(sample):
     normalise = T.NormalizeBScans()
     torch.testing.assert_close(normalise(sample["image"] * 0.5 + 0.2), normalise(sample["image"]), atol=1e-3, rtol=0)
+
+
+def test_standardising_agrees_with_monai(sample):
+    expected = NormalizeIntensity(channel_wise=True)(sample["image"].clone()).as_tensor()
+    torch.testing.assert_close(T.StandardizeBScans()(sample["image"]), expected, atol=1e-4, rtol=0)
 
 
 def test_coordinates():

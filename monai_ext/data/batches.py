@@ -10,7 +10,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from monai_ext.data.labelled import read_entry
-from monai_ext.transforms.base import BScans, plain
+from monai_ext.transforms.base import BScans, plain, send
 from monai_ext.transforms.grid import LoadScand
 from monai_ext.transforms.warp import blur, fill_missing
 
@@ -73,8 +73,7 @@ def make_batch(examples: list[Example], transform: Callable, device: torch.devic
             F.pad(part, (0, width - part.shape[-1], *((rows - len(part), 0) if pixels else ())), value=fill)
             for part in parts
         ]
-        stacked = torch.stack(padded)
-        stacked = (stacked.pin_memory() if device.type == "cuda" else stacked).to(device, non_blocking=True)
+        stacked = send(torch.stack(padded), device)
         return stacked.float().div_(255) if pixels else stacked
 
     data = transform(

@@ -15,7 +15,17 @@ from monai_ext.errors import InputError
 from monai_ext.io import atomic_write
 
 # Settings of one invocation. They may change when a run is resumed, and do not pass into the trained bundle.
-_TRANSIENT = {"bundle_root", "dataset_dir", "output_dir", "device", "precision", "use_mlflow", "mlflow_uri", "_meta_"}
+_TRANSIENT = {
+    "bundle_root",
+    "dataset_dir",
+    "output_dir",
+    "device",
+    "precision",
+    "compile",
+    "use_mlflow",
+    "mlflow_uri",
+    "_meta_",
+}
 _OWN = {"train", "checkpoint", "manifest", "run", "initialize", "imports", "segmenter", "tracker"}
 
 

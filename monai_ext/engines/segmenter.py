@@ -43,6 +43,7 @@ class Segmenter:
     Args:
         checkpoint: weights to load; None uses the network as it is.
         guess_scale: where the axial spacing is unknown, resample a scan whose retina comes out unusually thick or thin.
+        compile: run the network through `torch.compile`, which takes a minute to start and pays on long runs.
     """
 
     def __init__(
@@ -55,6 +56,7 @@ class Segmenter:
         checkpoint: str | Path | None = None,
         device: str | torch.device = "auto",
         guess_scale: bool = False,
+        compile: bool = False,
     ) -> None:
         self.preprocessing, self.inferer, self.postprocessing = preprocessing, inferer, postprocessing
         self.device, self.checkpoint = pick_device(device), checkpoint
@@ -62,6 +64,8 @@ class Segmenter:
         if checkpoint is not None:
             load_weights(network, checkpoint)
         self.use(network)
+        if compile:
+            self.network.compile()
 
     def use(self, network: Method) -> None:
         """Take a copy of the network, made fast for inference."""
@@ -80,6 +84,6 @@ class Segmenter:
 
     def _run(self, scan: Scan, **hints: Any) -> Surfaces:
         with root_cause():
-            data = self.preprocessing({"image": scan, **hints})
-        data["pred"] = self.inferer(data.pop("image").to(self.device), self.network)
+            data = self.preprocessing({"image": scan, "device": self.device, **hints})
+        data["pred"] = self.inferer(data.pop("image"), self.network)
         return self.postprocessing(data)["surfaces"]

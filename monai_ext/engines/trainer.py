@@ -38,6 +38,7 @@ class BScanTrainer(SupervisedTrainer):
         final_fit: share of the epochs, at the end, in which the validation scans join the training. Validation
             and calibration stop before that. With 0, the best validated weights are the result.
         checkpoint: weights to start from, which may be for other boundaries.
+        compile: run the network through `torch.compile`.
     """
 
     def __init__(
@@ -60,6 +61,7 @@ class BScanTrainer(SupervisedTrainer):
         checkpoint: str | Path | None = None,
         device: str = "auto",
         precision: str = "auto",
+        compile: bool = False,
         train_handlers: Sequence | None = None,
     ) -> None:
         counts = {"max_epochs": max_epochs, "epoch_length": epoch_length, "batch_size": batch_size}
@@ -76,6 +78,8 @@ class BScanTrainer(SupervisedTrainer):
         network.knows_fluid.fill_(any(example.fluid is not None for example in self.training))
         network.to(place, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.method = network
+        if compile:
+            network.compile()
         self.batches = RandomBatches(self.training, augmentation, batch_size, place)
         wrapped = DistributedDataParallel(network) if world > 1 else network
         super().__init__(

@@ -13,7 +13,7 @@ from monai_ext.api import load_segmenter
 from monai_ext.data.labelled import read_entry
 from monai_ext.data.manifest import Manifest
 from monai_ext.engines import Segmenter
-from monai_ext.metrics import Comparison, compare
+from monai_ext.metrics import Comparison, compare, summarise
 from monai_ext.scan import Scan, Spacing, Surfaces
 
 Table = list[dict[str, Any]]
@@ -80,7 +80,7 @@ class Study:
         if self.bonn is None:
             return None
         scan, reference = self.bonn
-        return float(abs(compare(self.segmenter(model)(scan), reference).error).mean())
+        return summarise([compare(self.segmenter(model)(scan), reference)])[-1]["mad_px"]
 
     def save_plot(self, name: str, figure: Figure) -> None:
         with io.atomic_write(self.output_dir / f"{name}.png") as temporary:

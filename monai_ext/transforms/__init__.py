@@ -44,6 +44,8 @@ from monai_ext.transforms.intensity import (
     NormalizeBScansd,
     RemovePadding,
     RemovePaddingd,
+    StandardizeBScans,
+    StandardizeBScansd,
 )
 from monai_ext.transforms.layers import (
     RandLayerContrast,
@@ -119,6 +121,8 @@ __all__ = [
     "RemovePaddingd",
     "SignedDistance",
     "SignedDistanced",
+    "StandardizeBScans",
+    "StandardizeBScansd",
     "ToModelGridd",
     "ToSurfacesd",
 ]

@@ -67,6 +67,12 @@ def plain(array: Any) -> Tensor:
     return convert_to_tensor(array, dtype=torch.float32, track_meta=False, wrap_sequence=True)
 
 
+def send(values: Any, device: torch.device | str) -> Tensor:
+    """Copy values from the host without making it wait for a card."""
+    tensor = torch.as_tensor(values)
+    return (tensor.pin_memory() if torch.device(device).type == "cuda" else tensor).to(device, non_blocking=True)
+
+
 class Draw:
     """Random parameters for a batch, shaped (N, count, 1) to broadcast over each B-scan."""
 
@@ -118,7 +124,7 @@ class RandBScanTransform(RandomizableTransform):
             return self.edit(scans, Draw(self.R, scans.image))
         if not len(chosen):
             return scans
-        index = torch.from_numpy(chosen).to(scans.image.device, non_blocking=True)
+        index = send(chosen, scans.image.device)
         before = BScans(*(part[index] for part in scans))
         after = self.edit(before, Draw(self.R, before.image))
         parts = zip(scans, before, after, strict=True)

@@ -4,7 +4,7 @@ import torch
 from scipy.fft import dct
 from torch.nn import functional as F
 
-from monai_ext.transforms.base import BScans, Draw, RandBScanTransform, dictionary_form
+from monai_ext.transforms.base import BScans, Draw, RandBScanTransform, dictionary_form, send
 from monai_ext.transforms.warp import blur, fill_missing
 
 
@@ -57,7 +57,7 @@ class RandSpeckle(RandBScanTransform):
         # Signal and noise add as power, which is the fourth power of the display.
         image = (scans.image.square().square_() + draw.uniform(0.02, 0.42) ** 4).sqrt_().sqrt_()
         # Speckle grows with the signal on a fourth-root display and is constant on a log display.
-        size = draw.uniform(0.02, 0.33) * torch.lerp(image, image.new_tensor(0.4), draw.uniform(0, 1))
+        size = draw.uniform(0.02, 0.33) * torch.lerp(image, torch.full_like(image[:, :1, :1], 0.4), draw.uniform(0, 1))
         grain = draw.field(*self.R.choice([1, 1, 1.3, 1.7], 2))
         return scans._replace(image=image.addcmul_(size, grain).clamp_(0, 1))
 
@@ -78,7 +78,7 @@ class RandJpeg(RandBScanTransform):
 
     def edit(self, scans: BScans, draw: Draw) -> BScans:
         count, height, width = scans.image.shape
-        basis = scans.image.new_tensor(dct(torch.eye(8).numpy(), norm="ortho", axis=0))
+        basis = send(dct(torch.eye(8).numpy(), norm="ortho", axis=0), scans.image.device)
         basis = torch.kron(basis.contiguous(), basis.contiguous())
         frequency = torch.arange(8, device=basis.device)
         step = draw.uniform(0.01, 0.07) * (1 + 0.5 * (frequency[:, None] + frequency).flatten())

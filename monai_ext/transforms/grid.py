@@ -13,7 +13,7 @@ from torch.nn import functional as F
 from monai_ext.errors import InputError
 from monai_ext.io import read_scan, scan_from_array
 from monai_ext.scan import Scan, Surfaces
-from monai_ext.transforms.base import plain
+from monai_ext.transforms.base import plain, send
 from monai_ext.transforms.flatten import shift_rows
 
 MIN_SIZE = 16
@@ -41,11 +41,8 @@ def rescale_rows(rows: Any, factor: float) -> Any:
 class LoadScand(Transform):
     """Store the `Scan` under `scan` and its pixels, float32 in [0, 1], under `image`.
 
-    `image` holds a path, an array or a `Scan` to begin with.
+    `image` holds a path, an array or a `Scan` to begin with. The pixels go to the `device` in the data, if any.
     """
-
-    def __init__(self, *, device: torch.device | str = "cpu") -> None:
-        self.device = device
 
     def __call__(self, data: Mapping[Hashable, Any]) -> dict[Hashable, Any]:
         scan = data["image"]
@@ -53,7 +50,7 @@ class LoadScand(Transform):
             scan = read_scan(scan)
         elif not isinstance(scan, Scan):
             scan = scan_from_array(np.asarray(scan))
-        pixels = torch.from_numpy(np.require(scan.image, requirements=["C", "W"])).to(self.device)
+        pixels = send(torch.from_numpy(np.require(scan.image, requirements=["C", "W"])), data.get("device", "cpu"))
         return {**data, "scan": scan, "image": pixels.float().div_(255) if pixels.dtype == torch.uint8 else pixels}
 
 

@@ -73,6 +73,15 @@ class NormalizeBScans(Transform):
         return (image - low).div_((high - low).clamp(min=0.03)).clamp_(-0.5, 2.0)
 
 
+class StandardizeBScans(Transform):
+    """Z-score each B-scan. MONAI's `NormalizeIntensity` would make the host wait for a card at every one."""
+
+    def __call__(self, image: Any) -> Tensor:
+        image = plain(image)
+        std, mean = torch.std_mean(image, (1, 2), correction=0, keepdim=True)
+        return (image - mean).div_(std.clamp(min=1e-6))
+
+
 class CompensateShadows(Transform):
     """Lift vessel shadows by dividing each pixel's power by the power left beneath it (Girard et al. 2011).
 
@@ -101,6 +110,12 @@ class NormalizeBScansd(ImageTransformd):
     """Dictionary form of `NormalizeBScans`."""
 
     array_form = NormalizeBScans
+
+
+class StandardizeBScansd(ImageTransformd):
+    """Dictionary form of `StandardizeBScans`."""
+
+    array_form = StandardizeBScans
 
 
 class CompensateShadowsd(ImageTransformd):

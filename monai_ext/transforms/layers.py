@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from monai_ext.anatomy import DUKE_BOUNDARIES
-from monai_ext.transforms.base import BScans, Draw, RandBScanTransform, dictionary_form
+from monai_ext.transforms.base import BScans, Draw, RandBScanTransform, dictionary_form, send
 from monai_ext.transforms.warp import fill_missing, ramps, stretch
 
 
@@ -70,7 +70,7 @@ class RandLayerThickness(RandAnatomyTransform):
         lines = self.lines(scans)
         thickness = lines.diff(dim=1)
         tops = self.names[:-1]
-        spread = lines.new_tensor([{"ILM": 1.8, "IS-OS": 0.6, "OS-RPE": 0.5}.get(top, 1.0) for top in tops])[:, None]
+        spread = send([[{"ILM": 1.8, "IS-OS": 0.6, "OS-RPE": 0.5}.get(top, 1.0)] for top in tops], lines.device)
         factor = torch.exp(spread * (draw.signed(0.6, len(tops)) + 0.13 * draw.wave(70, len(tops))))
         if "OPL-ONL" in tops:
             outer = tops.index("OPL-ONL")

@@ -64,8 +64,7 @@ class RandGeometry(RandBScanTransform):
         column_0, column_y = source_x + angle.cos() * x / lateral, (draw.signed(self.shear) - angle.sin()) / lateral
 
         y = torch.arange(height, device=angle.device).view(1, -1, 1) - target_y
-        layers = torch.stack((scans.image, scans.fluid), 1)
-        image, fluid = sample(layers, row_0 + row_y * y, column_0 + column_y * y).unbind(1)
+        image, fluid = sample((scans.image, scans.fluid), row_0 + row_y * y, column_0 + column_y * y)
 
         # Under rotation or shear the column that a boundary comes from depends on its row: iterate.
         columns = column_0

@@ -1,5 +1,7 @@
 """Sub-pixel sampling and column-wise warps that keep images and boundaries in step."""
 
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor
 from torch.nn import functional as F
@@ -7,16 +9,19 @@ from torch.nn import functional as F
 from monai_ext.transforms.base import BScans
 
 
-def sample(images: Tensor, rows: Tensor, columns: Tensor | None = None, padding: str = "zeros") -> Tensor:
-    """Read (N, C, H, W) images bilinearly at `rows` and `columns`, which broadcast to (N, h, w).
+def sample(
+    images: Sequence[Tensor], rows: Tensor, columns: Tensor | None = None, padding: str = "zeros"
+) -> list[Tensor]:
+    """Read each of several (N, H, W) images bilinearly at `rows` and `columns`, which broadcast to (N, h, w).
 
     Without `columns`, each A-scan is read from itself.
     """
-    height, width = images.shape[2:]
+    height, width = images[0].shape[1:]
     if columns is None:
-        columns = torch.arange(width, device=images.device)
-    grid = torch.broadcast_tensors((2 * columns + 1) / width - 1, (2 * rows + 1) / height - 1)
-    return F.grid_sample(images, torch.stack(grid, -1), padding_mode=padding, align_corners=False)
+        columns = torch.arange(width, device=rows.device)
+    planes = torch.stack(torch.broadcast_tensors((2 * columns + 1) / width - 1, (2 * rows + 1) / height - 1), 1)
+    grid = planes.permute(0, 2, 3, 1)
+    return [F.grid_sample(image[:, None], grid, padding_mode=padding, align_corners=False)[:, 0] for image in images]
 
 
 def sample_curves(curves: Tensor, columns: Tensor) -> Tensor:
@@ -62,7 +67,7 @@ def stretch(scans: BScans, top: Tensor, bottom: Tensor, extra: Tensor) -> BScans
     lift = extra.sum(1, keepdim=True)
     new_top = top - extra.flip(1).cumsum(1).flip(1)
     source = scans.y + lift - ramps(scans.y, new_top, height + extra, extra)
-    image, fluid = sample(torch.stack((scans.image, scans.fluid), 1), source, padding="reflection").unbind(1)
+    image, fluid = sample((scans.image, scans.fluid), source, padding="reflection")
     boundaries = scans.boundaries - lift + ramps(scans.boundaries, top, height, extra)
     return BScans(image, boundaries, fluid, scans.hidden)
 
@@ -72,7 +77,7 @@ def blur(values: Tensor, sigma: float | Tensor, dim: int, radius: int | None = N
     radius = int(2.5 * sigma + 1) if radius is None else radius
     size = values.shape[dim]
     padded = values.index_select(dim, torch.arange(-radius, size + radius, device=values.device).clamp(0, size - 1))
-    width = torch.as_tensor(sigma, device=values.device).clamp(min=1e-3)
+    width = torch.as_tensor(sigma).clamp(min=1e-3)
     weights = [torch.exp(-0.5 * (offset / width) ** 2) for offset in range(-radius, radius + 1)]
     norm = torch.stack(weights).sum(0)
     total = torch.zeros_like(values)

@@ -7,6 +7,7 @@ model:
   output_dir: out
   device: auto
   precision: auto
+  compile: false
   checkpoint: $str(@bundle_root) + '/models/model.pt'
   boundary_names: [ILM, RNFL-GCL, IPL-INL, INL-OPL, OPL-ONL, IS-OS, OS-RPE, BM]
   model_spacing: [3.87, 11.3]
@@ -35,6 +36,7 @@ model:
     postprocessing: "@postprocessing"
     checkpoint: "@checkpoint"
     device: "@device"
+    compile: "@compile"
 
 # Shared by `evaluate` and `train`.
 labelled:
@@ -104,6 +106,7 @@ train:
   augmentation: null
   optimizer: {_target_: monai_ext.engines.ConvMuon, params: $@network_def.parameters(), lr: "@learning_rate"}
   segmenter::checkpoint: null
+  segmenter::compile: false
   tracker::pack: {_target_: monai_ext.zoo.pack.pack, _mode_: callable, run_dir: "@output_dir"}
   train:
     preprocessing:
@@ -138,6 +141,7 @@ train:
       checkpoint: "@checkpoint"
       device: "@device"
       precision: "@precision"
+      compile: "@compile"
       train_handlers: "$[*@train::handlers, @tracker]"  # MONAI's check wants no references among `handlers`.
   validate:
     dataset:

@@ -2,7 +2,7 @@
 model:
   size: narrow
   network_def: {_target_: null, names: "@boundary_names", size: "@size"}
-  normalization: {_target_: NormalizeIntensityd, keys: image, channel_wise: true}
+  normalization: {_target_: monai_ext.transforms.StandardizeBScansd}
 train:
   max_epochs: 30
   batch_size: 4
