@@ -1,9 +1,13 @@
 """Retinal layer segmentation in OCT, built on MONAI."""
 
 import importlib
+import os
 from typing import Any
 
 __version__ = "0.1.0"
+
+# Importing MONAI imports MLflow, which reports usage unless told not to.
+os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
 
 # Imported on first use: MONAI takes seconds to load, and `octlayers --help` must not wait for it.
 _LAZY = {"segment": "api", "Scan": "scan", "Spacing": "scan", "Surfaces": "scan", "InputError": "errors"}

@@ -90,6 +90,14 @@ def test_any_size_gives_ordered_boundaries_in_frame(shape):
     assert result.reliable.mean() < 0.5
 
 
+def test_a_large_scan_is_segmented_in_parts_with_the_same_result(small_phantom, monkeypatch):
+    whole = monai_ext.segment(small_phantom[0])
+    monkeypatch.setattr("monai_ext.engines.segmenter.CHUNK_PIXELS", 1)
+    parts = monai_ext.segment(small_phantom[0])
+    np.testing.assert_allclose(parts.boundaries, whole.boundaries, atol=0.1)
+    assert (parts.fluid == whole.fluid).mean() > 0.999
+
+
 def test_bad_files_fail_alone_and_odd_names_stay_text(study, tmp_path, capsys):
     (study / "empty.vol").touch()
     (study / "cut.PNG").write_bytes((study / "0.png").read_bytes()[:300])

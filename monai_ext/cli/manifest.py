@@ -132,4 +132,5 @@ def _train_command(manifest: "Manifest") -> str:
         **({"checkpoint": weights} if weights.is_file() else {}),
     }
     arguments = [part for key, path in options.items() for part in (f"--{key}", str(_absolute(path)))]
-    return shlex.join([sys.executable, "-m", "monai.bundle", "run", *arguments])
+    fine_tuning = ["--max_epochs", "10", "--learning_rate", "0.002"] if weights.is_file() else []
+    return shlex.join([sys.executable, "-m", "monai.bundle", "run", *arguments, *fine_tuning])

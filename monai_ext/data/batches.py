@@ -11,7 +11,7 @@ from torch.nn import functional as F
 
 from monai_ext.data.labelled import read_entry
 from monai_ext.transforms.base import BScans, plain, send
-from monai_ext.transforms.grid import LoadScand
+from monai_ext.transforms.grid import LoadScand, guess_axial_scale
 from monai_ext.transforms.warp import blur, fill_missing
 
 
@@ -19,7 +19,14 @@ class LoadLabelledd(Transform):
     """Read a manifest entry as `LoadScand` does, and add `boundaries`, `fluid`, `hidden` and `has_fluid`.
 
     The graders' boundaries are stacked along the boundary axis. Fluid is the first grader's that has it.
+
+    Args:
+        guess_scale: add the labels' `axial_guess`, so that a scan of unknown spacing is trained on at the scale
+            at which a `Segmenter` with that option will see it.
     """
+
+    def __init__(self, *, guess_scale: bool = False) -> None:
+        self.guess_scale = guess_scale
 
     def __call__(self, entry: Mapping[str, Any]) -> dict[Any, Any]:
         scan, graders = read_entry(entry)
@@ -33,6 +40,7 @@ class LoadLabelledd(Transform):
         fluid = next((grader.fluid for grader in graders if grader.fluid is not None), None)
         return {
             **LoadScand()({"image": scan}),
+            "axial_guess": guess_axial_scale(graders[0]) if self.guess_scale else 1.0,
             "names": entry["names"],
             "boundaries": boundaries.masked_fill(hidden[:, None] > 0, torch.nan),
             "hidden": hidden,

@@ -1,6 +1,7 @@
 """The one path from a `Scan` to `Surfaces`, behind every way in."""
 
 import copy
+import math
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
@@ -10,31 +11,16 @@ import numpy as np
 import torch
 from monai.inferers import Inferer
 
-from monai_ext.anatomy import layers
 from monai_ext.engines.hardware import pick_device
 from monai_ext.engines.weights import load_weights
 from monai_ext.errors import root_cause
 from monai_ext.methods import Method
 from monai_ext.networks.blocks import fold_norms
 from monai_ext.scan import Scan, Surfaces
+from monai_ext.transforms.grid import guess_axial_scale
 
-USUAL_THICKNESS = (50, 100)
-"""Rows at 3.87 um between which the thinnest tenth of nearly every macula lies."""
-
-TYPICAL_THICKNESS = (62, 78)
-
-
-def _axial_guess(result: Surfaces) -> float:
-    """The factor on a scan's rows that would give its retina a typical thickness; 1 if it is usual or not found."""
-    span = layers(result.names).get("retina")
-    if span is None:
-        return 1.0
-    thickness = np.diff(result.boundaries[:, list(span)], axis=1)[:, 0]
-    thickness = thickness[result.sigma[:, list(span)].max(1) < 0.08 * thickness]
-    if thickness.size < 0.3 * result.reliable.size:
-        return 1.0
-    thin = float(np.quantile(thickness, 0.1))
-    return 1.0 if USUAL_THICKNESS[0] <= thin <= USUAL_THICKNESS[1] else min(np.clip(thin, *TYPICAL_THICKNESS) / thin, 3)
+CHUNK_PIXELS = 2**25
+"""A larger scan is segmented in parts, which bounds the memory that its float copies take."""
 
 
 class Segmenter:
@@ -79,10 +65,19 @@ class Segmenter:
         # The scale is guessed only to resample by; it is never reported as a spacing.
         count = len(scan.image)
         probe = self._run(replace(scan, image=scan.image[np.unique(np.arange(1, 4) * count // 4)]))
-        guess = _axial_guess(probe)
+        guess = guess_axial_scale(probe)
         return probe if guess == 1 and len(probe.reliable) == count else self._run(scan, axial_guess=guess)
 
     def _run(self, scan: Scan, **hints: Any) -> Surfaces:
+        count = min(len(scan.image), math.ceil(scan.image.size / CHUNK_PIXELS))
+        parts = [self._chunk(replace(scan, image=image), hints) for image in np.array_split(scan.image, count)]
+        if count == 1:
+            return parts[0]
+        arrays = [key for key, value in vars(parts[0]).items() if isinstance(value, np.ndarray)]
+        joined: dict[str, Any] = {key: np.concatenate([getattr(part, key) for part in parts]) for key in arrays}
+        return replace(parts[0], **joined)
+
+    def _chunk(self, scan: Scan, hints: dict[str, Any]) -> Surfaces:
         with root_cause():
             data = self.preprocessing({"image": scan, "device": self.device, **hints})
         data["pred"] = self.inferer(data.pop("image"), self.network)

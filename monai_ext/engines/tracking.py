@@ -1,7 +1,6 @@
 """MLflow tracking in a local SQLite store, with no server and no telemetry."""
 
 import logging
-import os
 import re
 import subprocess
 import tempfile
@@ -55,12 +54,11 @@ class Tracker:
     def __enter__(self) -> Self:
         if not self.enabled:
             return self
-        os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
         import mlflow
         from mlflow.entities import Param
         from mlflow.telemetry import set_telemetry_client
 
-        set_telemetry_client()  # MONAI may have imported MLflow before the variable was set.
+        set_telemetry_client()  # MONAI may have imported MLflow before this package switched its telemetry off.
         logging.getLogger("mlflow").setLevel(logging.WARNING)
         self.output_dir.mkdir(parents=True, exist_ok=True)
         self.client = mlflow.MlflowClient(self.uri)

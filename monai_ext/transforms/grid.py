@@ -10,6 +10,7 @@ from monai.transforms import Transform
 from torch import Tensor
 from torch.nn import functional as F
 
+from monai_ext.anatomy import layers
 from monai_ext.errors import InputError
 from monai_ext.io import read_scan, scan_from_array
 from monai_ext.scan import Scan, Surfaces
@@ -18,6 +19,10 @@ from monai_ext.transforms.flatten import shift_rows
 
 MIN_SIZE = 16
 MAX_PIXELS = 16_000_000
+
+# Rows at 3.87 um: the thinnest tenth of nearly every macula is usual, and that of a healthy one is typical.
+USUAL_THICKNESS = (50, 100)
+TYPICAL_THICKNESS = (62, 78)
 
 
 def resize_images(images: Tensor, size: tuple[int, ...]) -> Tensor:
@@ -36,6 +41,22 @@ def resize_curves(curves: Tensor, width: int) -> Tensor:
 def rescale_rows(rows: Any, factor: float) -> Any:
     """Rows on a grid with `factor` times as many; they count from the centre of the first pixel."""
     return rows if factor == 1 else (rows + 0.5) * factor - 0.5
+
+
+def guess_axial_scale(surfaces: Surfaces) -> float:
+    """The factor on a scan's rows that would give its retina a typical thickness; 1 if it is usual or not found."""
+    span = layers(surfaces.names).get("retina")
+    if span is None:
+        return 1.0
+    thickness = np.diff(surfaces.boundaries[:, list(span)], axis=1)[:, 0]
+    drawn = np.isfinite(thickness)
+    sure = thickness[np.nan_to_num(surfaces.sigma[:, list(span)]).max(1) < 0.08 * thickness]
+    if sure.size <= 0.3 * drawn.sum():
+        return 1.0
+    thin = float(np.quantile(sure, 0.1))
+    if USUAL_THICKNESS[0] <= thin <= USUAL_THICKNESS[1]:
+        return 1.0
+    return min(float(np.clip(thin, *TYPICAL_THICKNESS)) / thin, 3.0)
 
 
 class LoadScand(Transform):

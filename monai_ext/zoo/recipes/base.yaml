@@ -8,6 +8,7 @@ model:
   device: auto
   precision: auto
   compile: false
+  guess_scale: false
   checkpoint: $str(@bundle_root) + '/models/model.pt'
   boundary_names: [ILM, RNFL-GCL, IPL-INL, INL-OPL, OPL-ONL, IS-OS, OS-RPE, BM]
   model_spacing: [3.87, 11.3]
@@ -37,6 +38,7 @@ model:
     checkpoint: "@checkpoint"
     device: "@device"
     compile: "@compile"
+    guess_scale: "@guess_scale"
 
 # Shared by `evaluate` and `train`.
 labelled:
@@ -112,7 +114,7 @@ train:
     preprocessing:
       _target_: Compose
       transforms:
-        - _target_: monai_ext.data.batches.LoadLabelledd
+        - {_target_: monai_ext.data.batches.LoadLabelledd, guess_scale: "@guess_scale"}
         - {_target_: Compose, transforms: "@to_model_grid"}
     dataset:
       _target_: Dataset

@@ -1,6 +1,6 @@
 model:
   network_def: {_target_: monai_ext.methods.OrderedPSDF, names: "@boundary_names"}
-  segmenter::guess_scale: true
+  guess_scale: true
 train:
   max_epochs: 120
   batch_size: 8
