@@ -12,20 +12,17 @@ from monai_ext.methods.base import targets
 from monai_ext.metrics.scores import GROSS_ERROR_PX
 from monai_ext.transforms.base import BScans
 
-GROSS_RISK = 0.1
-"""An A-scan is unreliable once a gross error is this likely."""
-
 LIMIT_RANGE = (2.0, 10.0)
 """Rows; a fit to little data stays within these, so that A-scans with no layers are always flagged."""
 
 
 def fit_calibration(
-    segmenter: Segmenter, clean: Iterable[BScans], corrupted: Iterable[BScans]
+    segmenter: Segmenter, clean: Iterable[BScans], corrupted: Iterable[BScans], gross_risk: float
 ) -> dict[str, torch.Tensor]:
     """New `sigma_scale` and `sigma_limit` buffers; none for a method without sigma.
 
-    The scale makes 1.96 sigma cover 95% of labels, giving clean and corrupted scans equal say. The limit comes
-    from a logistic fit of gross errors on each A-scan's largest sigma.
+    The scale makes 1.96 sigma cover 95% of labels, giving clean and corrupted scans equal say. The limit is
+    where a logistic fit on each A-scan's largest sigma puts the chance of a gross error at `gross_risk`.
     """
     network = segmenter.network
     sets = [labelled_errors(segmenter, batches) for batches in (clean, corrupted)]
@@ -41,7 +38,7 @@ def fit_calibration(
         score, sign = (sigma * scale).amax(1).log().double().numpy(), 2.0 * gross - 1
         slope, intercept = minimize(lambda p: -log_expit(sign * (p[0] * score + p[1])).mean(), [1.0, -3.0]).x
         if slope > 0:
-            limit = float(np.exp(np.clip((logit(GROSS_RISK) - intercept) / slope, *np.log(LIMIT_RANGE))))
+            limit = float(np.exp(np.clip((logit(gross_risk) - intercept) / slope, *np.log(LIMIT_RANGE))))
     return {"sigma_scale": scale * network.sigma_scale.cpu(), "sigma_limit": torch.tensor(limit)}
 
 

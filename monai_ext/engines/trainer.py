@@ -37,6 +37,7 @@ class BScanTrainer(SupervisedTrainer):
         validator: scores the averaged weights every `val_interval` epochs.
         final_fit: share of the epochs, at the end, in which the validation scans join the training. Validation
             and calibration stop before that. With 0, the best validated weights are the result.
+        gross_risk: the chance of a gross error at which an A-scan becomes unreliable.
         checkpoint: weights to start from, which may be for other boundaries.
         compile: run the network through `torch.compile`.
     """
@@ -57,6 +58,7 @@ class BScanTrainer(SupervisedTrainer):
         batch_size: int,
         val_interval: int = 1,
         final_fit: float = 0.0,
+        gross_risk: float = 0.1,
         seed: int = 0,
         checkpoint: str | Path | None = None,
         device: str = "auto",
@@ -99,7 +101,7 @@ class BScanTrainer(SupervisedTrainer):
             for model in (self.averaged, network)
         ]
         self.validator, self.val_interval, self.normalization = validator, val_interval, normalization
-        self.precision, self.seed = precision, seed
+        self.precision, self.seed, self.gross_risk = precision, seed, gross_risk
         self.rates = [group["lr"] for group in optimizer.param_groups]
         self.last_validated = math.ceil(max_epochs * (1 - final_fit)) if self.validation else 0
         self.best: dict[str, Any] = {}
@@ -161,7 +163,7 @@ class BScanTrainer(SupervisedTrainer):
         corrupted = RandomBatches(self.validation, self.batches.augmentation, 8, device).set_random_state(self.seed)
         # No more B-scans than the training saw, so that a trial run stays quick.
         count = max(1, min(CALIBRATION_BSCANS // 8, self.state.iteration))
-        self.calibration = fit_calibration(self.validator.segmenter, clean, islice(corrupted, count))
+        self.calibration = fit_calibration(self.validator.segmenter, clean, islice(corrupted, count), self.gross_risk)
 
     def result(self) -> Method:
         """The finished, calibrated model."""

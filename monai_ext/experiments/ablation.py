@@ -22,6 +22,7 @@ DISEASE = (
     "RandLayerThicknessd",
     "RandAtrophyd",
     "RandCystsd",
+    "RandCentralCystd",
     "RandSubretinalFluidd",
     "RandDrusend",
     "RandBrightFocid",

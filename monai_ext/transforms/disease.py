@@ -8,7 +8,7 @@ from torch import Tensor
 
 from monai_ext.transforms.base import BScans, Draw, dictionary_form
 from monai_ext.transforms.layers import RandAnatomyTransform, between, dome, level, line
-from monai_ext.transforms.warp import stretch
+from monai_ext.transforms.warp import blur, stretch
 
 
 def _paint(scans: BScans, draw: Draw, mask: Tensor, intensity: Tensor) -> BScans:
@@ -69,6 +69,51 @@ class RandCysts(RandAnatomyTransform):
         scans = _paint(scans, draw, cavity, torch.lerp(vitreous, tissue, draw.uniform(-0.1, 0.75)))
         # Graders outline a cyst generously, often taking in the thin wall to the next.
         return scans._replace(fluid=scans.fluid.maximum(((1.25 - shape) * 5).clamp(0, 1) * present))
+
+
+class RandCentralCyst(RandAnatomyTransform):
+    """Swell the retina to a peak around tall cavities that span its middle layers, as at an oedematous fovea.
+
+    No OPL can be seen there. The labels follow Duke's graders, who draw both of its boundaries beneath the cavity.
+    """
+
+    needs = ("ILM", "IPL-INL", "INL-OPL", "OPL-ONL", "IS-OS")
+
+    def edit(self, scans: BScans, draw: Draw) -> BScans:
+        ilm, ipl, inl, opl, isos = self.needed(scans)
+        vitreous, tissue = level(scans, ilm - 25, ilm - 5), level(scans, opl + 2, isos - 4)
+        x = scans.x - draw.uniform(0.2, 0.8) * scans.image.shape[2]
+        height, radius = draw.uniform(20, 135), draw.uniform(12, 45)
+        peak = height * torch.exp(-((x.abs() / (radius + height * draw.uniform(0.2, 0.9))) ** 1.5).clamp(max=20))
+        thinning = draw.uniform(0.5, 1.2).clamp(max=0.93) * line(x, 0 * x, radius * draw.uniform(1.5, 3.5))
+        top, bottom = torch.cat((ilm, torch.lerp(opl, isos, 0.1)), 1), torch.cat((opl, torch.lerp(opl, isos, 0.7)), 1)
+        scans = stretch(
+            scans, top, bottom, torch.cat((-thinning * (opl - ilm), peak + 0.8 * thinning * (opl - ilm)), 1)
+        )
+
+        _, ipl, inl, opl, isos = self.needed(scans)
+        swollen = between(scans.y, opl + 4, isos - 14) * ((isos - opl - 50) / 15).clamp(0, 1)
+        streaks = tissue * draw.uniform(0.7, 1.1) * (1 + draw.uniform(0, 0.2) * draw.field(50, 5))
+        scans = _paint(scans, draw, 0.7 * swollen, streaks)
+        fluid, floor = scans.fluid.maximum(swollen), inl
+        # A lesser cavity at the side, in half the cases, and then the main one.
+        side = (radius * draw.uniform(0.4, 0.9), radius * (2 * draw.chance(0.5) - 1) * 1.2, draw.chance(0.5))
+        for half_width, offset, present in (side, (radius, 0.0, 1.0)):
+            fullness = present * (1 - ((x - offset).abs() / half_width) ** draw.uniform(2, 4)).clamp(min=0).sqrt()
+            waist = torch.lerp(opl, isos, draw.uniform(0.15, 0.5))
+            roof = torch.lerp(waist, ipl + 1, fullness.sqrt())
+            base = torch.lerp(waist, isos - 4 - draw.uniform(0, 0.3) * (isos - waist), fullness)
+            cavity = between(scans.y, roof, base)
+            wall = (blur(blur(cavity, 1.2, 1), 1.2, 2) * 2.5).clamp(max=1) * draw.uniform(0.2, 1)
+            scans = _paint(scans, draw, wall, tissue * draw.uniform(1.1, 1.9))
+            scans = _paint(scans, draw, cavity, torch.lerp(vitreous, tissue, draw.uniform(0, 1)))
+            fluid, floor = fluid.maximum(cavity), floor.maximum(base * (fullness > 0))
+
+        boundaries = scans.boundaries.clone()
+        for name, gap in (("INL-OPL", 0.0), ("OPL-ONL", 1.5)):
+            rows = boundaries[:, self.names.index(name), None]
+            rows.copy_(torch.where(floor > inl, rows.maximum((floor + gap).minimum(isos)), rows))
+        return scans._replace(boundaries=boundaries, fluid=fluid)
 
 
 class RandSubretinalFluid(RandAnatomyTransform):
@@ -180,6 +225,7 @@ class RandHole(RandAnatomyTransform):
 
 
 RandCystsd = dictionary_form(RandCysts)
+RandCentralCystd = dictionary_form(RandCentralCyst)
 RandSubretinalFluidd = dictionary_form(RandSubretinalFluid)
 RandDrusend = dictionary_form(RandDrusen)
 RandAtrophyd = dictionary_form(RandAtrophy)

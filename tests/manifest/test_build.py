@@ -32,7 +32,8 @@ def test_builds_reports_strays_and_prints_a_command_that_trains(lab, build, pict
     assert len(Image.open(tmp_path / "out/m.contact.png").getcolors(10**6)) > 100
     words = shlex.split(printed.splitlines()[-1])
     options = {key.removeprefix("--"): value for key, value in zip(words[4::2], words[5::2], strict=True)}
-    monai.bundle.run(**options, max_epochs=1, epoch_length=1, batch_size=2, crop=[160, 64], use_mlflow=False)
+    options.update(max_epochs=1, learning_rate=float(options["learning_rate"]))
+    monai.bundle.run(**options, epoch_length=1, batch_size=2, crop=[160, 64], use_mlflow=False)
     assert (tmp_path / "runs/m/models/model.pt").is_file()
 
 

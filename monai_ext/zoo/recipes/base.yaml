@@ -104,6 +104,7 @@ train:
   learning_rate: 0.006
   val_interval: 5
   final_fit: 0.5
+  gross_risk: 0.1
   crop: null
   augmentation: null
   optimizer: {_target_: monai_ext.engines.ConvMuon, params: $@network_def.parameters(), lr: "@learning_rate"}
@@ -139,6 +140,7 @@ train:
       batch_size: "@batch_size"
       val_interval: "@val_interval"
       final_fit: "@final_fit"
+      gross_risk: "@gross_risk"
       seed: "@seed"
       checkpoint: "@checkpoint"
       device: "@device"

@@ -2,7 +2,8 @@ model:
   network_def: {_target_: monai_ext.methods.OrderedPSDF, names: "@boundary_names"}
   guess_scale: true
 train:
-  max_epochs: 120
+  max_epochs: 75
+  gross_risk: 0.04
   batch_size: 8
   crop: [320, 256]
   augmentation:
@@ -19,7 +20,8 @@ train:
     - {_target_: monai_ext.transforms.RandLayerContrastd, names: "@boundary_names", prob: 0.4}
     - {_target_: monai_ext.transforms.RandLayerThicknessd, names: "@boundary_names", prob: 0.5}
     - {_target_: monai_ext.transforms.RandAtrophyd, names: "@boundary_names", prob: 0.12}
-    - {_target_: monai_ext.transforms.RandCystsd, names: "@boundary_names", prob: 0.3}
+    - {_target_: monai_ext.transforms.RandCystsd, names: "@boundary_names", prob: 0.22}
+    - {_target_: monai_ext.transforms.RandCentralCystd, names: "@boundary_names", prob: 0.16}
     - {_target_: monai_ext.transforms.RandSubretinalFluidd, names: "@boundary_names", prob: 0.1}
     - {_target_: monai_ext.transforms.RandDrusend, names: "@boundary_names", prob: 0.25}
     - {_target_: monai_ext.transforms.RandBrightFocid, names: "@boundary_names", prob: 0.12}
