@@ -21,7 +21,7 @@ def test_one_command_writes_every_table_and_plot(phantom_set, tmp_path):
     ]
     assert main(["experiments", str(tmp_path), "-o", str(tmp_path / "out"), *options]) == 0
     accuracy = {row["model"]: row for row in read_rows(tmp_path / "out/accuracy.csv")}
-    assert len(accuracy) == 5
+    assert len(accuracy) == 6
     assert float(accuracy["ordered_psdf"]["mad_px"]) < 1.5
     assert 0 < float(accuracy["psdf"]["wilcoxon_p"]) <= 1
     assert len(read_rows(tmp_path / "out/noise.csv")) == 8

@@ -21,6 +21,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     args = parser.parse_args(argv)
     try:
         return args.run(args)
+    except BrokenPipeError:  # The reader of our output, such as `head`, has seen enough.
+        return 0
     except (InputError, OSError) as error:
         print(f"error: {describe(error)}", file=sys.stderr)
         return 2

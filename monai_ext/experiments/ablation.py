@@ -70,7 +70,7 @@ def _train_and_score(study: Study, folder: Path, variant: str, steps: int) -> di
     data = {"dataset_dir": study.manifest.root, "manifest": folder / "manifest.json"}
     parser.update({**data, "max_epochs": 1, "epoch_length": steps, "final_fit": 0.0})
     settle(parser, root)
-    parser.update({"train::handlers": [], "validate::evaluator::val_handlers": []})
+    parser.update({"train::trainer::train_handlers": [], "validate::handlers": []})
     trainer: BScanTrainer = parser.get_parsed_content("train::trainer")
     compose: Any = trainer.batches.augmentation
     every = compose.transforms

@@ -18,7 +18,7 @@ def run(study: Study) -> dict[str, Table]:
     for name, results in sources.items():
         steps = np.concatenate([np.diff(r.boundaries[..., first : last and last + 1]).ravel() for r in results])
         steps = steps[np.isfinite(steps)]
-        axes.hist(steps.clip(-20, 20), 41, (-20.5, 20.5), histtype="step", log=True, label=name)
+        axes.hist(steps.clip(-20, 20), 41, range=(-20.5, 20.5), histtype="step", log=True, label=name)
         over = {f"steps_over_{limit}_px": int((abs(steps) > limit).sum()) for limit in (5, 10)}
         rows.append({"model": name, "largest_step_px": float(abs(steps).max()), **over})
     axes.set(xlabel="Step between neighbouring A-scans (px, clipped to 20)", ylabel="Count")

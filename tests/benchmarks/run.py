@@ -149,7 +149,7 @@ def training(folder, scan, he, args):
         parser.read_meta(root / "configs/metadata.json")
         parser.update({"dataset_dir": folder, "manifest": folder / "manifest.json"})
         settle(parser, root)
-        parser["train::handlers"] = []
+        parser["train::trainer::train_handlers"] = []
         trainer = parser.get_parsed_content("train::trainer")
         trainer.state.iteration = 1
         batches = iter(trainer.batches.set_random_state(0))

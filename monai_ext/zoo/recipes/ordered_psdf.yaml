@@ -39,3 +39,12 @@ train:
     - {_target_: monai_ext.transforms.RandBurntInd, prob: 0.1}
 metadata:
   description: Ordered sub-pixel boundaries with a calibrated sigma each, and fluid. The default model.
+  limits:
+    - Trained on five Spectralis eyes with diabetic oedema, plus synthetic edits of them. Other scanners are checked only against themselves, with no labels.
+    - Around a giant central cyst, INL-OPL and OPL-ONL can be tens of pixels from the graders' lines, and not every such A-scan is flagged.
+    - Inner layers over a neovascular lesion, and beside the optic disc, are often wrong.
+    - Under drusen, BM lies about one pixel above the line of the Bonn data set.
+    - Errors on the test eyes and overlays of the external scans informed the augmentation, so the figures are optimistic.
+  references:
+    - Islam et al. 2024, Uncertainty-aware retinal layer segmentation in OCT through probabilistic signed distance functions
+    - He et al. 2021, Structured layer surface segmentation for retina OCT using fully convolutional regression networks
