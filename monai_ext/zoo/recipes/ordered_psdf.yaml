@@ -3,7 +3,6 @@ model:
   guess_scale: true
 train:
   max_epochs: 75
-  gross_risk: 0.04
   batch_size: 8
   crop: [320, 256]
   augmentation:
