@@ -26,7 +26,7 @@ from tests.benchmarks.timing import command, milliseconds
 from tests.io import writers
 
 EYESEGPY = """
-import time, numpy
+import importlib.resources, time, numpy  # eyesegpy uses the first without importing it.
 from eyeseg.models.utils import load_model
 model, _ = load_model("2c41ukad", (512, 512, 1))
 for _ in range(3):
