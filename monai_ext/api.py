@@ -9,7 +9,7 @@ import numpy as np
 from monai.bundle import ConfigParser
 
 from monai_ext import io
-from monai_ext.engines import CohortEvaluator, Segmenter
+from monai_ext.engines import BScanTrainer, CohortEvaluator, Segmenter
 from monai_ext.engines.workflow import settle
 from monai_ext.errors import InputError, root_cause
 from monai_ext.options import parse_eye, parse_spacing
@@ -19,11 +19,11 @@ from monai_ext.zoo.library import find_bundle
 DEFAULT_BUNDLE = "ordered_psdf"
 
 
-def load_bundle(bundle: str | Path = DEFAULT_BUNDLE, **overrides: Any) -> ConfigParser:
-    """A bundle's inference config, ready to give its parts: `load_bundle("psdf").get_parsed_content("segmenter")`."""
+def load_bundle(bundle: str | Path = DEFAULT_BUNDLE, kind: str = "inference", /, **overrides: Any) -> ConfigParser:
+    """One of a bundle's configs, ready to give its parts: `load_bundle("psdf").get_parsed_content("segmenter")`."""
     root = find_bundle(bundle)
     parser = ConfigParser(globals=False)
-    parser.read_config(root / "configs" / "inference.json")
+    parser.read_config(root / "configs" / f"{kind}.json")
     parser.read_meta(root / "configs" / "metadata.json")
     parser.update(overrides)
     settle(parser, root)
@@ -34,6 +34,13 @@ def load_segmenter(bundle: str | Path = DEFAULT_BUNDLE, **overrides: Any) -> Seg
     """A callable from `Scan` to `Surfaces`; `overrides` are settings of the bundle's inference config."""
     with root_cause():
         return load_bundle(bundle, **overrides).get_parsed_content("segmenter")
+
+
+def load_trainer(bundle: str | Path = DEFAULT_BUNDLE, **overrides: Any) -> BScanTrainer:
+    """A bundle's trainer without its handlers, so that it writes and logs nothing."""
+    parser = load_bundle(bundle, "train", **overrides)
+    parser.update({"train::trainer::train_handlers": [], "validate::handlers": []})
+    return parser.get_parsed_content("train::trainer")
 
 
 @lru_cache(maxsize=4)

@@ -27,11 +27,10 @@ FAILURES_SHOWN = 10
 _PLACES = {"bundle_root", "checkpoint", "dataset", "dataset_dir", "output_dir"}
 
 
-def cohort_inputs(dataset_dir: str | Path | None, *, stack: bool, output_dir: str | Path) -> list[io.Input]:
+def cohort_inputs(dataset_dir: str | Path, *, stack: bool, output_dir: str | Path) -> list[io.Input]:
     """The scans in a file or folder, for the inference config."""
-    if dataset_dir is None or not Path(dataset_dir).exists():
-        cause = "no input was given" if dataset_dir is None else f"{dataset_dir}: no such file or folder"
-        raise InputError(f"{cause}; set --dataset_dir to a scan or a folder of scans")
+    if not Path(dataset_dir).exists():
+        raise InputError(f"{dataset_dir}: no such file or folder; set --dataset_dir to a scan or a folder of scans")
     return io.find_inputs([Path(dataset_dir)], stack=stack, exclude=Path(output_dir))
 
 

@@ -7,15 +7,12 @@ from typing import Any
 
 import numpy as np
 import torch
-from monai.bundle import ConfigParser
 
+from monai_ext.api import load_trainer
 from monai_ext.data.batches import RandomBatches
-from monai_ext.engines import BScanTrainer
 from monai_ext.engines.calibration import labelled_errors
-from monai_ext.engines.workflow import settle
 from monai_ext.experiments.study import Study, Table
 from monai_ext.io import atomic_write
-from monai_ext.zoo.library import find_bundle
 
 DEVICES = ("RandGhostd", "RandSpeckled", "RandAveragingd", "RandJpegd", "RandPaddingd", "RandBurntInd")
 DISEASE = (
@@ -63,15 +60,8 @@ def run(study: Study, steps: int = 400) -> dict[str, Table]:
 
 
 def _train_and_score(study: Study, folder: Path, variant: str, steps: int) -> dict[str, dict[str, float]]:
-    root = find_bundle("ordered_psdf")
-    parser = ConfigParser(globals=False)
-    parser.read_config(root / "configs" / "train.json")
-    parser.read_meta(root / "configs" / "metadata.json")
     data = {"dataset_dir": study.manifest.root, "manifest": folder / "manifest.json"}
-    parser.update({**data, "max_epochs": 1, "epoch_length": steps, "final_fit": 0.0})
-    settle(parser, root)
-    parser.update({"train::trainer::train_handlers": [], "validate::handlers": []})
-    trainer: BScanTrainer = parser.get_parsed_content("train::trainer")
+    trainer = load_trainer("ordered_psdf", **data, max_epochs=1, epoch_length=steps, final_fit=0.0)
     compose: Any = trainer.batches.augmentation
     every = compose.transforms
     compose.transforms = tuple(step for step in every if type(step).__name__ not in LEFT_OUT[variant])

@@ -11,15 +11,13 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from monai.bundle import ConfigParser
 
 import monai_ext
 from monai_ext import io, report
 from monai_ext.analysis import analyse
 from monai_ext.anatomy import DUKE_BOUNDARIES
-from monai_ext.api import load_segmenter
+from monai_ext.api import load_segmenter, load_trainer
 from monai_ext.data.phantom import make_phantom
-from monai_ext.engines.workflow import settle
 from monai_ext.methods import ProbabilisticSDF, SurfaceRegression
 from monai_ext.zoo.library import find_bundle
 from tests.benchmarks.timing import command, milliseconds
@@ -144,13 +142,7 @@ def training(folder, scan, he, args):
     (folder / "manifest.json").write_text(json.dumps(manifest))
     table("Training step", "ms", "Data and augmentation, %")
     for bundle in ("psdf", "surface_regression", "ordered_psdf"):
-        root, parser = find_bundle(bundle), ConfigParser()
-        parser.read_config(root / "configs/train.json")
-        parser.read_meta(root / "configs/metadata.json")
-        parser.update({"dataset_dir": folder, "manifest": folder / "manifest.json"})
-        settle(parser, root)
-        parser["train::trainer::train_handlers"] = []
-        trainer = parser.get_parsed_content("train::trainer")
+        trainer = load_trainer(bundle, dataset_dir=folder, manifest=folder / "manifest.json")
         trainer.state.iteration = 1
         batches = iter(trainer.batches.set_random_state(0))
         data = milliseconds(lambda batches=batches: list(islice(batches, 10))) / 10
