@@ -1,5 +1,6 @@
 """Choosing the device and the precision, and joining the processes that torchrun started."""
 
+import atexit
 import os
 
 import torch
@@ -41,6 +42,8 @@ def join_processes(device: torch.device) -> tuple[int, int]:
         if device.type == "cuda":
             torch.cuda.set_device(device)
         dist.init_process_group("nccl" if device.type == "cuda" else "gloo")
+        # The group's threads would otherwise be torn down with the interpreter, which can abort the process.
+        atexit.register(dist.destroy_process_group)
     return dist.get_rank(), dist.get_world_size()
 
 
