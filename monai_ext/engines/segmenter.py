@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from monai.inferers import Inferer
 
-from monai_ext.engines.hardware import pick_device
+from monai_ext.engines.hardware import pick_device, wants_compile
 from monai_ext.engines.weights import load_weights
 from monai_ext.errors import root_cause
 from monai_ext.methods import Method
@@ -50,7 +50,7 @@ class Segmenter:
         if checkpoint is not None:
             load_weights(network, checkpoint)
         self.use(network)
-        if compile:
+        if wants_compile(compile, self.device, steps=0):
             self.network.compile()
 
     def use(self, network: Method) -> None:

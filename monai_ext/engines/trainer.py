@@ -16,7 +16,7 @@ from torch.nn.parallel import DistributedDataParallel
 from monai_ext.data.batches import RandomBatches, collect_examples, make_batch
 from monai_ext.engines.calibration import fit_calibration
 from monai_ext.engines.evaluator import ScoreEvaluator
-from monai_ext.engines.hardware import autocast, join_processes, pick_device
+from monai_ext.engines.hardware import autocast, join_processes, pick_device, wants_compile
 from monai_ext.engines.inferer import channels_last
 from monai_ext.engines.weights import load_weights
 from monai_ext.errors import InputError
@@ -39,7 +39,7 @@ class BScanTrainer(SupervisedTrainer):
             and calibration stop before that. With 0, the best validated weights are the result.
         gross_risk: the chance of a gross error at which an A-scan becomes unreliable.
         checkpoint: weights to start from, which may be for other boundaries.
-        compile: run the network through `torch.compile`.
+        compile: run the network through `torch.compile`; `auto` does so for a long run on a card.
     """
 
     def __init__(
@@ -63,7 +63,7 @@ class BScanTrainer(SupervisedTrainer):
         checkpoint: str | Path | None = None,
         device: str = "auto",
         precision: str = "auto",
-        compile: bool = False,
+        compile: bool | str = "auto",
         train_handlers: Sequence | None = None,
     ) -> None:
         counts = {"max_epochs": max_epochs, "epoch_length": epoch_length, "batch_size": batch_size}
@@ -80,15 +80,14 @@ class BScanTrainer(SupervisedTrainer):
         network.knows_fluid.fill_(any(example.fluid is not None for example in self.training))
         network.to(place, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.method = network
-        if compile:
+        if wants_compile(compile, place, max_epochs * epoch_length):
             network.compile()
         self.batches = RandomBatches(self.training, augmentation, batch_size, place)
-        wrapped = DistributedDataParallel(network) if world > 1 else network
         super().__init__(
             place,
             max_epochs,
             self.batches,
-            wrapped,
+            network,
             optimizer,
             network.loss,
             epoch_length,
@@ -107,6 +106,10 @@ class BScanTrainer(SupervisedTrainer):
         self.best: dict[str, Any] = {}
         self.calibration: dict[str, torch.Tensor] = {}
         self._losses: list[torch.Tensor] = []
+        if world > 1:
+            # Wrapped only while it runs, as the wrapper would keep the process group from ending.
+            self.add_event_handler(Events.STARTED, lambda: setattr(self, "network", DistributedDataParallel(network)))
+            self.add_event_handler(Events.COMPLETED, lambda: setattr(self, "network", network))
         self.add_event_handler(Events.EPOCH_STARTED, self._start_epoch)
         self.add_event_handler(Events.EPOCH_COMPLETED, self._end_epoch)
         self._register_handlers(train_handlers or ())

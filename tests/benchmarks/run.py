@@ -5,6 +5,7 @@ import json
 import os
 import subprocess
 import tempfile
+from dataclasses import replace
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -18,9 +19,11 @@ from monai_ext.analysis import analyse
 from monai_ext.anatomy import DUKE_BOUNDARIES
 from monai_ext.api import load_segmenter, load_trainer
 from monai_ext.data.phantom import make_phantom
+from monai_ext.engines.hardware import LONG_RUN_STEPS, pick_device, wants_compile
 from monai_ext.methods import ProbabilisticSDF, SurfaceRegression
 from monai_ext.zoo.library import find_bundle
-from tests.benchmarks.timing import command, milliseconds
+from tests.benchmarks.stock import stock_trainer
+from tests.benchmarks.timing import command, last_epoch_seconds, milliseconds
 from tests.io import writers
 
 EYESEGPY = """
@@ -131,7 +134,7 @@ def stages(folder, scan, he, args):
         row(name, milliseconds(call) / 49)
 
 
-def training(folder, scan, he, args):
+def phantom_trainer(folder, bundle, **overrides):
     scan, truth = make_phantom(shape=(11, 496, 768), spacing=(3.87, 11.3, 500), cysts=3)
     writers.write_duke_dme(folder / "eye.mat", scan.image, truth.boundaries, truth.fluid)
     manifest = {
@@ -140,12 +143,16 @@ def training(folder, scan, he, args):
         "training": [{"image": "eye.mat", "label": "eye.mat"}],
     }
     (folder / "manifest.json").write_text(json.dumps(manifest))
+    return load_trainer(bundle, dataset_dir=folder, manifest=folder / "manifest.json", **overrides)
+
+
+def training(folder, scan, he, args):
     table("Training step", "ms", "Data and augmentation, %")
     for bundle in ("psdf", "surface_regression", "ordered_psdf"):
-        trainer = load_trainer(bundle, dataset_dir=folder, manifest=folder / "manifest.json")
+        trainer = phantom_trainer(folder, bundle, device="cpu")
         trainer.state.iteration = 1
         batches = iter(trainer.batches.set_random_state(0))
-        data = milliseconds(lambda batches=batches: list(islice(batches, 10))) / 10
+        data = milliseconds(lambda batches=batches: list(islice(batches, 20))) / 20
         step = milliseconds(partial(trainer._iteration, trainer, batch := next(batches)), 7)
         row(f"`{bundle}`", data + step, 100 * data / (data + step))
     table("Transform, on every crop of a batch", "ms per crop")
@@ -154,8 +161,22 @@ def training(folder, scan, he, args):
         row(f"`{type(transform).__name__}`", milliseconds(partial(transform, batch._asdict())) / len(batch.image))
 
 
+def throughput(folder, scan, he, args):
+    device = pick_device()
+    table(f"On {torch.cuda.get_device_name(device) if device.type == 'cuda' else 'the CPU'}", "B-scans or crops per s")
+    volume = replace(scan, image=scan.image.repeat(10 if device.type == "cuda" else 1, 0))
+    row("Model path", 1000 * len(volume.image) / milliseconds(partial(load_segmenter(), volume)))
+    steps = 200 if device.type == "cuda" else 20
+    schedule = {"max_epochs": 2, "epoch_length": steps}
+    ours = phantom_trainer(folder, "ordered_psdf", **schedule, compile=wants_compile("auto", device, LONG_RUN_STEPS))
+    crops = len(next(iter(ours.batches)).image)
+    trainers = {"Our trainer": ours, "MONAI's stock `SupervisedTrainer`": stock_trainer(ours, crops, steps)}
+    for name, trainer in trainers.items():
+        row(name, steps * crops / last_epoch_seconds(trainer))
+
+
 if __name__ == "__main__":
-    sections = {section.__name__: section for section in (models, commands, stages, training)}
+    sections = {section.__name__: section for section in (models, commands, stages, training, throughput)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sections", nargs="*", help=f"any of {', '.join(sections)} (default: all)")
     parser.add_argument("--cohort", type=int, default=200, help="volumes in the large cohort, more than 20")

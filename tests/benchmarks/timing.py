@@ -6,6 +6,9 @@ import subprocess
 import sys
 import time
 
+import torch
+from ignite.engine import Events
+
 
 def milliseconds(call, repeats=3):
     """Median wall time of a call, after one warm-up."""
@@ -16,6 +19,21 @@ def milliseconds(call, repeats=3):
         call()
         times.append(1000 * (time.perf_counter() - start))
     return statistics.median(times)
+
+
+def last_epoch_seconds(engine):
+    """Run an engine and time its last epoch; those before it are the warm-up."""
+    marks = []
+
+    def mark():
+        if engine.state.device.type == "cuda":
+            torch.cuda.synchronize()
+        marks.append(time.perf_counter())
+
+    engine.add_event_handler(Events.EPOCH_COMPLETED, mark)
+    engine.logger.disabled = True
+    engine.run()
+    return marks[-1] - marks[-2]
 
 
 def command(*arguments):

@@ -94,6 +94,7 @@ evaluate:
 
 train:
   checkpoint: null
+  compile: auto
   # With no data, as under `monai.bundle.load` and `check_properties`, the config still builds the bundle's network.
   boundary_names: $@manifest_def.names if @dataset_dir else @_meta_::boundaries
   checked_manifest: $@manifest_def.checked('training', 'validation') if @dataset_dir else None
