@@ -34,7 +34,6 @@ def test_the_ablation_leaves_each_subject_out_and_never_reads_the_test_split(pha
     shutil.copytree(phantom_set, tmp_path / "duke_dme", ignore=shutil.ignore_patterns("eye[134].mat"))
     manifest = json.loads((phantom_set / "manifest.json").read_text())
     (tmp_path / "manifest.json").write_text(json.dumps({**manifest, "training": manifest["training"][:1]}))
-    monkeypatch.setattr(ablation, "LEFT_OUT", {"full": ()})
     monkeypatch.setattr(ablation, "SCORED_BATCHES", 1)
     rows = ablation.run(Study(tmp_path, tmp_path, [], str(tmp_path / "manifest.json")), steps=1)["ablation"]
     assert all(np.isfinite(row["mad_um"]) for row in rows)

@@ -1,22 +1,27 @@
 """What each part of the default model is worth, by leave-one-subject-out validation on the training eyes."""
 
 import json
+from collections.abc import Callable
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
+from monai.transforms import Compose
 
 from monai_ext.api import load_trainer
 from monai_ext.data.batches import RandomBatches
+from monai_ext.engines import BScanTrainer
 from monai_ext.engines.calibration import labelled_errors
 from monai_ext.experiments.study import Study, Table
 from monai_ext.io import atomic_write
+from monai_ext.transforms.warp import blur
 
 DEVICES = ("RandGhostd", "RandSpeckled", "RandAveragingd", "RandJpegd", "RandPaddingd", "RandBurntInd")
 DISEASE = (
     "RandLayerThicknessd",
+    "RandFovead",
     "RandAtrophyd",
     "RandCystsd",
     "RandCentralCystd",
@@ -26,68 +31,96 @@ DISEASE = (
     "RandMembraned",
 )
 
-LEFT_OUT = {"full": (), "no disease": DISEASE, "no devices": DEVICES}
-"""The trainings, by the augmentations that each goes without."""
-
-SCORED_BATCHES = 6
+SCORED_BATCHES = 16
 
 DECODERS: dict[str, dict[str, Any]] = {"mean of all votes": {"reach": 200}, "no smoothing": {"smoothing": 0.0}}
 
+Scores = dict[str, float]
 
-def run(study: Study, steps: int = 400) -> dict[str, Table]:
+
+def run(study: Study, steps: int = 500) -> dict[str, Table]:
     """Table `ablation`: means over the folds of short trainings. Finished folds are kept, so a rerun goes on."""
-    fields = study.manifest.fields
-    subjects = fields["training"] + fields["validation"]
-    folds: dict[str, list[dict[str, float]]] = {}
-    for index, subject in enumerate(subjects):
-        folder = study.output_dir / "folds" / f"{index}_{steps}_steps"
-        split = {"training": [other for other in subjects if other is not subject], "validation": [subject], "test": []}
-        with atomic_write(folder / "manifest.json") as temporary:
-            temporary.write_text(json.dumps({**fields, **split}))
-        for variant in LEFT_OUT:
-            saved = folder / f"{variant}.json"
-            if not saved.exists():
-                with atomic_write(saved) as temporary:
-                    temporary.write_text(json.dumps(_train_and_score(study, folder, variant, steps)))
-            for name, scores in json.loads(saved.read_text()).items():
-                folds.setdefault(name, []).append(scores)
+    count = len(study.manifest.fields["training"] + study.manifest.fields["validation"])
+    folds = [run_fold(study, index, steps) for index in range(count)]
     return {
         "ablation": [
-            {"variant": name, **{key: float(np.mean([fold[key] for fold in scores])) for key in scores[0]}}
-            for name, scores in folds.items()
+            {"variant": name, **{key: float(np.mean([fold[name][key] for fold in folds])) for key in scores}}
+            for name, scores in folds[0].items()
         ]
     }
 
 
-def _train_and_score(study: Study, folder: Path, variant: str, steps: int) -> dict[str, dict[str, float]]:
-    data = {"dataset_dir": study.manifest.root, "manifest": folder / "manifest.json"}
-    trainer = load_trainer("ordered_psdf", **data, max_epochs=1, epoch_length=steps, final_fit=0.0)
-    compose: Any = trainer.batches.augmentation
-    every = compose.transforms
-    compose.transforms = tuple(step for step in every if type(step).__name__ not in LEFT_OUT[variant])
-    trainer.run()
+def run_fold(study: Study, index: int, steps: int) -> dict[str, Scores]:
+    """Every variant's scores on one subject, trained on the others."""
+    folder = study.output_dir / "folds" / f"{index}_{steps}_steps"
+    if not (folder / "scores.json").exists():
+        fields = study.manifest.fields
+        others = fields["training"] + fields["validation"]
+        split = {"validation": [others.pop(index)], "training": others, "test": []}
+        with atomic_write(folder / "manifest.json") as temporary:
+            temporary.write_text(json.dumps({**fields, **split}))
+        scores = _variants(study.manifest.root, folder / "manifest.json", steps)
+        with atomic_write(folder / "scores.json") as temporary:
+            temporary.write_text(json.dumps(scores))
+    return json.loads((folder / "scores.json").read_text())
 
-    segmenter = trainer.validator.segmenter
-    method = segmenter.inferer.method  # type: ignore[attr-defined]
 
-    def score() -> dict[str, float]:
-        trainer.validator.run()
-        scores = {key: trainer.validator.state.metrics[key] for key in ("mad_um", "fluid_dice")}
-        for name, group in (("disease", DISEASE), ("device", DEVICES)):
-            chosen = tuple(step for step in every if type(step).__name__ in group)
-            compose.transforms = (every[0], *chosen, every[-1])
-            batches = RandomBatches(trainer.validation, compose, 8, trainer.state.device).set_random_state(0)
-            error, _ = labelled_errors(segmenter, islice(batches, SCORED_BATCHES))
-            scores[f"synthetic_{name}_mad_px"] = float(torch.nanmean(error))
-        return scores
+def _variants(dataset_dir: Path, manifest: Path, steps: int) -> dict[str, Scores]:
+    def train(*, without: tuple[str, ...] = (), then: tuple[Callable, ...] = (), seed: int = 0) -> Any:
+        schedule = {"max_epochs": 1, "epoch_length": steps, "final_fit": 0.0, "seed": seed}
+        trainer = load_trainer("ordered_psdf", dataset_dir=dataset_dir, manifest=manifest, **schedule)
+        whole = trainer.batches.augmentation
+        kept = [step for step in whole.transforms if type(step).__name__ not in without]
+        trainer.batches.augmentation = Compose([*kept, *then])
+        trainer.run()
+        trainer.batches.augmentation = whole
+        return trainer
 
-    results = {variant: score()}
-    if variant == "full":
-        for name, options in DECODERS.items():
-            usual = {key: getattr(method, key) for key in options}
-            vars(method).update(options)
-            results[name] = score()
-            vars(method).update(usual)
-        segmenter.use(trainer.method)
-        results["no weight averaging"] = score()
+    full, second = train(), train(seed=1)
+    results = {"full": _score(full), "another seed": _score(second)}
+    results["no synthetic disease"] = _score(train(without=DISEASE))
+    results["no synthetic devices"] = _score(train(without=DEVICES))
+
+    segmenter = full.validator.segmenter
+    inferer, network = segmenter.inferer, segmenter.network
+
+    def ensemble(images: torch.Tensor, _: Any = None) -> dict[str, Any]:
+        one, other = inferer(images, network), inferer(images, second.validator.segmenter.network)
+        return {**one, "boundaries": (one["boundaries"] + other["boundaries"]) / 2}
+
+    def teach(data: dict[str, Any]) -> dict[str, Any]:
+        return {**data, "boundaries": (data["boundaries"] + ensemble(data["image"])["boundaries"]) / 2}
+
+    def across(images: torch.Tensor, _: Any) -> dict[str, Any]:
+        pred = inferer(images, network)
+        base, precision = pred["boundaries"][:, -1:], pred["sigma"] ** -2
+        heights = blur((pred["boundaries"] - base) * precision, 0.5, 0) / blur(precision, 0.5, 0)
+        return {**pred, "boundaries": base + heights}
+
+    results["distilled from the two seeds"] = _score(train(then=(teach,)))
+    segmenter.inferer = ensemble
+    results["ensemble of the two seeds"] = _score(full)
+    segmenter.inferer = across
+    results["smoothing across B-scans"] = _score(full, corrupted=False)
+    segmenter.inferer = inferer
+    for name, options in DECODERS.items():
+        usual = {key: getattr(inferer.method, key) for key in options}
+        vars(inferer.method).update(options)
+        results[name] = _score(full)
+        vars(inferer.method).update(usual)
+    segmenter.use(full.method)
+    results["no weight averaging"] = _score(full)
     return results
+
+
+def _score(trainer: BScanTrainer, *, corrupted: bool = True) -> Scores:
+    """Errors on the left-out eye as it is, and on random crops of it under each group of synthetic edits."""
+    trainer.validator.run()
+    scores = {key: trainer.validator.state.metrics[key] for key in ("mad_um", "fluid_dice")}
+    geometry, *edits, normalization = trainer.batches.augmentation.transforms
+    for name, group in (("disease", DISEASE), ("device", DEVICES)) if corrupted else ():
+        chosen = Compose([geometry, *(step for step in edits if type(step).__name__ in group), normalization])
+        batches = RandomBatches(trainer.validation, chosen, 8, trainer.state.device).set_random_state(0)
+        error, _ = labelled_errors(trainer.validator.segmenter, islice(batches, SCORED_BATCHES))
+        scores[f"synthetic_{name}_mad_px"] = float(torch.nanmean(error))
+    return scores
