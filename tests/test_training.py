@@ -11,10 +11,11 @@ import monai_ext
 from monai_ext.anatomy import DUKE_BOUNDARIES
 from monai_ext.data.batches import Example, make_batch
 from monai_ext.data.phantom import make_phantom
-from monai_ext.engines import BScanTrainer
+from monai_ext.engines import BScanTrainer, hardware
 from monai_ext.engines.weights import load_weights, read_checkpoint, read_weights, save_weights
 from monai_ext.errors import InputError
 from monai_ext.resources import shipped
+from monai_ext.transforms import AddMirroredd
 from tests.bundle_runs import config, evaluate, python, train
 from tests.io import writers
 from tests.test_methods import METHODS
@@ -146,14 +147,31 @@ def test_a_step_stays_on_its_device_and_reads_no_value_back(bundle, monkeypatch)
     augmentation = parser.get_parsed_content("train::trainer::augmentation")
     for step in augmentation.transforms[:-1]:
         step.transform.prob = 1.0
-    host_generator = torch.Generator
-    monkeypatch.setattr(torch, "Generator", lambda device: host_generator())
     monkeypatch.setattr(torch, "autocast", lambda *_, **__: nullcontext())
     pixels = torch.zeros(160, 96, dtype=torch.uint8)
     examples = [Example(pixels, torch.zeros(8, 96), pixels, torch.zeros(96))] * 2
     batch = make_batch(examples, augmentation, torch.device("meta"))
     network.loss(network(batch.image[:, None]), batch).backward()
     assert all(parameter.grad.is_meta for parameter in network.parameters())
+
+
+def test_unlabelled_fluid_stays_unlabelled_in_a_mirrored_batch():
+    pixels = torch.zeros(16, 16, dtype=torch.uint8)
+    examples = [Example(pixels, torch.zeros(8, 16), fluid, torch.zeros(16)) for fluid in (pixels, None)]
+    assert make_batch(examples, AddMirroredd(), torch.device("cpu")).fluid[:, 0, 0].tolist() == [0, -1, 0, -1]
+
+
+def test_only_a_long_run_on_a_card_compiles_by_itself(monkeypatch):
+    monkeypatch.setattr(hardware, "has_triton", lambda: True)
+    monkeypatch.setattr(hardware.shutil, "which", lambda name: name)
+    cpu, card = torch.device("cpu"), torch.device("cuda")
+    assert hardware.wants_compile("auto", card, 10_000)
+    assert not hardware.wants_compile("auto", card, 500)
+    assert not hardware.wants_compile("auto", cpu, 10_000)
+    monkeypatch.setattr(hardware, "has_triton", lambda: False)
+    assert not hardware.wants_compile("auto", card, 10_000)
+    with pytest.raises(InputError, match="auto, true, false"):
+        hardware.wants_compile("yes", cpu, 1)
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA card")

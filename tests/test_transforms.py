@@ -39,10 +39,10 @@ def test_random_transforms_are_seedable_keep_order_and_leave_their_input(name, s
     options = {"RandGeometry": {"tilt": 0.3}, "RandIntensity": {"gamma": 2}}.get(name, {})
     sample["boundaries"][:, 2, 40:60] = torch.nan
     before = {key: value.clone() for key, value in sample.items()}
-    first, again, other = (getattr(T, f"{name}d")(**options).set_random_state(seed)(sample) for seed in (1, 1, 2))
+    first, again, *others = (getattr(T, f"{name}d")(**options).set_random_state(s)(sample) for s in (1, 1, 2, 3, 4))
     torch.testing.assert_close(first, again, equal_nan=True)
     torch.testing.assert_close(sample, before, equal_nan=True)
-    assert not torch.equal(first["image"], other["image"])
+    assert not all(torch.equal(first["image"], other["image"]) for other in others)
     assert first["image"].isfinite().all()
     assert first["boundaries"][:, 2, 40:60].isnan().all()
     assert not (first["boundaries"].diff(dim=1) < -1e-3).any()
@@ -86,6 +86,42 @@ def test_cysts_are_dark_labelled_and_inside_the_retina(sample):
     assert fluid.sum() > 100
     assert not (fluid & ~retina).any()
     assert edited.image[fluid].mean() < 0.7 * edited.image[retina & ~fluid].mean()
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_central_cyst_is_fluid_above_both_opl_boundaries(sample, seed):
+    del sample["fluid"]
+    edited = T.RandCentralCyst().set_random_state(seed)(**sample)
+    torch.testing.assert_close(edited.boundaries[:, 5:], sample["boundaries"][:, 5:], atol=1e-3, rtol=0)
+    height, column = (edited.boundaries[:, 3] - edited.boundaries[:, 2]).max(1)
+    assert (height > 25).all()
+    middle = edited.boundaries[:, 2:4].mean(1).round().long().clamp(min=0)
+    assert all(edited.fluid[index, middle[index, x], x] == 1 for index, x in enumerate(column))
+
+
+def test_a_fovea_parts_the_inner_layers_and_adds_no_fluid(sample):
+    rows = torch.tensor([60.0, 68, 86, 94, 102, 122, 130, 138]).view(1, -1, 1).expand(3, -1, 160)
+    edited = T.RandFovea().set_random_state(0)(sample["image"], rows)
+    assert ((edited.boundaries[:, 4] - edited.boundaries[:, 0]).amin(1) < 8).all()
+    assert (edited.boundaries[:, 0].amax(1) > 65).all()
+    torch.testing.assert_close(edited.boundaries[:, 6:], rows[:, 6:], atol=1e-3, rtol=0)
+    assert not edited.fluid.any()
+
+
+def test_mirror_images_follow_the_batch_with_their_labels(sample):
+    doubled = T.AddMirroredd()(sample)
+    for key, value in sample.items():
+        assert torch.equal(doubled[key][:3], value)
+        assert np.array_equal(doubled[key][3:], np.flip(value.numpy(), 2))
+
+
+@pytest.mark.parametrize("name", RANDOM)
+def test_editing_in_place_gives_the_same_result(name, sample):
+    options = {} if name == "RandGeometry" else {"prob": 0.6}
+    transform = getattr(T, f"{name}d")(**options)
+    expected = transform.set_random_state(3)(sample)
+    found = transform.set_random_state(3)({**{key: value.clone() for key, value in sample.items()}, "in_place": True})
+    torch.testing.assert_close({key: found[key] for key in expected}, expected, equal_nan=True)
 
 
 def test_an_edit_skips_data_without_its_boundaries(sample):

@@ -77,12 +77,10 @@ def make_batch(examples: list[Example], transform: Callable, device: torch.devic
 
     def stack(parts: list[Tensor], fill: float, *, pixels: bool = False) -> Tensor:
         # Rows are added at the top, as flattened scans line up at the bottom.
-        padded = [
-            F.pad(part, (0, width - part.shape[-1], *((rows - len(part), 0) if pixels else ())), value=fill)
-            for part in parts
-        ]
+        pads = [(0, width - part.shape[-1], *((rows - len(part), 0) if pixels else ())) for part in parts]
+        padded = [F.pad(part, pad, value=fill) if any(pad) else part for part, pad in zip(parts, pads, strict=True)]
         stacked = send(torch.stack(padded), device)
-        return stacked.float().div_(255) if pixels else stacked
+        return stacked.float().mul_(1 / 255) if pixels else stacked
 
     data = transform(
         {
@@ -90,12 +88,13 @@ def make_batch(examples: list[Example], transform: Callable, device: torch.devic
             "boundaries": stack([example.boundaries + rows - len(example.image) for example in examples], torch.nan),
             "fluid": stack([0 * e.image if e.fluid is None else e.fluid for e in examples], 0, pixels=True),
             "hidden": stack([example.hidden for example in examples], 1),
+            "in_place": True,
         }
     )
     batch = BScans.of(*(data[key] for key in BScans._fields))
     for index, example in enumerate(examples):
         if example.fluid is None:
-            batch.fluid[index] = -1
+            batch.fluid[index :: len(examples)] = -1  # A transform may have repeated the batch.
     return batch
 
 

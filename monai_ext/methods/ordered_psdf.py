@@ -78,7 +78,10 @@ class OrderedPSDF(Method):
         return rows, logits.masked_fill(cells != inside, -50), rows + distances, F.softplus(scales) + MIN_SCALE
 
     def loss(self, output: Tensor, labels: BScans) -> Tensor:
-        target, known = targets(labels, output.shape[3])
+        # A boundary just outside the frame is drawn along its edge; left free, it would turn up anywhere.
+        framed = labels.boundaries.clamp(0, labels.image.shape[1] - 1)
+        beyond = (labels.boundaries - framed).abs()
+        target, known = targets(labels._replace(boundaries=framed.masked_fill(beyond > 40, torch.nan)), output.shape[3])
         rows, logits, votes, scales = self._votes(output, (target / self.backbone.stride[0]).long(), 10)
         log_weights = logits - _normalised(output[:, : len(self.names)])[1]
         error = votes - target[:, :, None]
@@ -90,8 +93,7 @@ class OrderedPSDF(Method):
 
         fluid, visible = output[:, -2:].contiguous().unbind(1)
         visible = visible.amax(1)
-        cut = (labels.boundaries < 0) | (labels.boundaries > labels.image.shape[1] - 1)
-        hidden = F.adaptive_max_pool1d(labels.hidden.maximum(cut.any(1).float())[:, None], output.shape[3])[:, 0]
+        hidden = F.adaptive_max_pool1d(labels.hidden.maximum((beyond > 0).any(1))[:, None], output.shape[3])[:, 0]
         judged = known.any(1) | (hidden > 0)
         visibility = masked_mean(F.binary_cross_entropy_with_logits(visible, 1 - hidden, reduction="none"), judged)
 

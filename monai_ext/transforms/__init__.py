@@ -50,6 +50,8 @@ from monai_ext.transforms.intensity import (
     StandardizeBScansd,
 )
 from monai_ext.transforms.layers import (
+    RandFovea,
+    RandFovead,
     RandLayerContrast,
     RandLayerContrastd,
     RandLayerThickness,
@@ -60,11 +62,13 @@ from monai_ext.transforms.layers import (
 from monai_ext.transforms.noise import RandOCTNoise, RandOCTNoised
 from monai_ext.transforms.outline import EstimateOutline, EstimateOutlined
 from monai_ext.transforms.sdf import SignedDistance, SignedDistanced
-from monai_ext.transforms.spatial import RandGeometry, RandGeometryd
+from monai_ext.transforms.spatial import AddMirrored, AddMirroredd, RandGeometry, RandGeometryd
 
 __all__ = [
     "AddCoordinates",
     "AddCoordinatesd",
+    "AddMirrored",
+    "AddMirroredd",
     "BScans",
     "CompensateShadows",
     "CompensateShadowsd",
@@ -93,6 +97,8 @@ __all__ = [
     "RandDropoutd",
     "RandDrusen",
     "RandDrusend",
+    "RandFovea",
+    "RandFovead",
     "RandGeometry",
     "RandGeometryd",
     "RandGhost",

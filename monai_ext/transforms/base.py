@@ -5,6 +5,7 @@ batch all pass through the same code, and each B-scan gets its own random parame
 """
 
 from collections.abc import Hashable, Mapping, Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -64,6 +65,8 @@ class BScans(NamedTuple):
 
 def plain(array: Any) -> Tensor:
     """A float32 tensor without MONAI's metadata, which would slow every operation."""
+    if type(array) is Tensor:
+        return array.float()
     return convert_to_tensor(array, dtype=torch.float32, track_meta=False, wrap_sequence=True)
 
 
@@ -73,39 +76,54 @@ def send(values: Any, device: torch.device | str) -> Tensor:
     return (tensor.pin_memory() if torch.device(device).type == "cuda" else tensor).to(device, non_blocking=True)
 
 
+@lru_cache(4)
+def _noise(bits: int, device: torch.device) -> Tensor:
+    """2 ** bits Gaussian numbers. Copying a random run of them is many times quicker than drawing afresh."""
+    return send(torch.randn(2**bits, generator=torch.Generator().manual_seed(0)), device)
+
+
 class Draw:
     """Random parameters for a batch, shaped (N, count, 1) to broadcast over each B-scan."""
 
     def __init__(self, state: np.random.RandomState, image: Tensor) -> None:
         self._count, self._rows, self._width = image.shape
-        generator = torch.Generator(image.device).manual_seed(int(state.randint(2**31)))
-        self._source: dict[str, Any] = {"generator": generator, "device": image.device}
+        self._state, self._device = state, image.device
 
-    def uniform(self, low: float | Tensor, high: float | Tensor, count: int = 1) -> Tensor:
-        return low + (high - low) * torch.rand(self._count, count, 1, **self._source)
+    def _send(self, values: np.ndarray) -> Tensor:
+        return send(torch.from_numpy(values.astype(np.float32)), self._device)
+
+    def uniform(self, low: float, high: float, count: int = 1) -> Tensor:
+        return self._send(self._state.uniform(low, high, (self._count, count, 1)))
 
     def log_uniform(self, low: float, high: float, count: int = 1) -> Tensor:
-        return self.uniform(np.log(low), np.log(high), count).exp()
+        return self._send(np.exp(self._state.uniform(np.log(low), np.log(high), (self._count, count, 1))))
 
     def signed(self, limit: float, count: int = 1) -> Tensor:
         """Within +-limit, and more often small than large."""
-        return (self.uniform(-limit, limit, count) + self.uniform(-limit, limit, count)) / 2
+        return self._send(limit * self._state.triangular(-1, 0, 1, (self._count, count, 1)))
 
     def chance(self, prob: float, count: int = 1) -> Tensor:
         """1 with probability `prob`, else 0."""
-        return (self.uniform(0, 1, count) < prob).float()
+        return self._send(self._state.random_sample((self._count, count, 1)) < prob)
 
     def wave(self, period: float, count: int = 1) -> Tensor:
         """(N, count, A-scans) smooth noise of about unit size that changes over `period` A-scans."""
-        knots = torch.randn(self._count, count, 1, int(self._width / period) + 2, **self._source)
+        knots = self._send(self._state.standard_normal((self._count, count, 1, int(self._width / period) + 2)))
         return F.interpolate(knots, (1, self._width), mode="bicubic")[:, :, 0]
+
+    def grain(self) -> tuple[float, float]:
+        """A size of speckle in rows and A-scans, the same for the whole batch."""
+        return self._state.uniform(1, 3), self._state.uniform(1, 1.7)
 
     def field(self, rows: float = 1, ascans: float = 1) -> Tensor:
         """(N, rows, A-scans) Gaussian noise with grains of the given size in pixels."""
         size = (self._rows, self._width)
         coarse = (max(1, round(size[0] / rows)), max(1, round(size[1] / ascans)))
-        noise = torch.randn(self._count, 1, *coarse, **self._source)
-        return (noise if coarse == size else 1.4 * F.interpolate(noise, size, mode="bilinear"))[:, 0]
+        length = coarse[0] * coarse[1]
+        pool = _noise(max(21, length.bit_length() + 1), self._device)
+        starts = self._state.randint(len(pool) - length, size=self._count).tolist()
+        noise = torch.stack([pool[start : start + length] for start in starts]).view(-1, 1, *coarse)
+        return (noise if coarse == size else F.interpolate(noise.mul_(1.4), size, mode="bilinear"))[:, 0]
 
 
 class RandBScanTransform(RandomizableTransform):
@@ -117,7 +135,10 @@ class RandBScanTransform(RandomizableTransform):
     def edit(self, scans: BScans, draw: Draw) -> BScans:
         raise NotImplementedError
 
-    def __call__(self, image: Any, boundaries: Any = None, fluid: Any = None, hidden: Any = None) -> BScans:
+    def __call__(
+        self, image: Any, boundaries: Any = None, fluid: Any = None, hidden: Any = None, *, in_place: bool = False
+    ) -> BScans:
+        """The edited B-scans. `in_place` allows the inputs to be overwritten, which saves a copy."""
         scans = BScans.of(image, boundaries, fluid, hidden)
         chosen = np.flatnonzero(self.R.random_sample(len(scans.image)) < self.prob)
         if len(chosen) == len(scans.image):
@@ -125,14 +146,17 @@ class RandBScanTransform(RandomizableTransform):
         if not len(chosen):
             return scans
         index = send(chosen, scans.image.device)
-        before = BScans(*(part[index] for part in scans))
+        before = BScans(*(part.index_select(0, index) for part in scans))
         after = self.edit(before, Draw(self.R, before.image))
         parts = zip(scans, before, after, strict=True)
-        return BScans(*(whole if new is old else whole.index_copy(0, index, new) for whole, old, new in parts))
+        put = Tensor.index_copy_ if in_place else Tensor.index_copy
+        return BScans(*(whole if new is old else put(whole, 0, index, new) for whole, old, new in parts))
 
 
 class RandBScanTransformd(Randomizable, MapTransform):
     """Dictionary form of a `RandBScanTransform`: every key gets the same edit, and the labels move with it.
+
+    Data that holds `in_place: True` may be overwritten.
 
     Args:
         keys: the images.
@@ -153,13 +177,16 @@ class RandBScanTransformd(Randomizable, MapTransform):
         MapTransform.__init__(self, keys, allow_missing_keys)
         self.label_keys = label_keys
         self.transform = self.array_form(**options)
+        self.transform.set_random_state(0)  # A generator of its own, as MONAI's default is shared by all.
 
     def __call__(self, data: Mapping[Hashable, Any]) -> dict[Hashable, Any]:
         result = dict(data)
         seed = self.R.randint(2**31)
+        in_place = data.get("in_place", False) and len(self.keys) == 1
         for key in self.key_iterator(data):
-            self.transform.set_random_state(seed)
-            result[key], *labels = self.transform(data[key], *(data.get(name) for name in self.label_keys))
+            self.transform.R.seed(seed)
+            given = (data.get(name) for name in self.label_keys)
+            result[key], *labels = self.transform(data[key], *given, in_place=in_place)
             for name, label in zip(self.label_keys, labels, strict=False):
                 if data.get(name) is not None:
                     result[name] = label[0] if label.ndim > data[name].ndim else label

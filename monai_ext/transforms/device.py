@@ -58,7 +58,7 @@ class RandSpeckle(RandBScanTransform):
         image = (scans.image.square().square_() + draw.uniform(0.02, 0.42) ** 4).sqrt_().sqrt_()
         # Speckle grows with the signal on a fourth-root display and is constant on a log display.
         size = draw.uniform(0.02, 0.33) * torch.lerp(image, torch.full_like(image[:, :1, :1], 0.4), draw.uniform(0, 1))
-        grain = draw.field(*self.R.choice([1, 1, 1.3, 1.7], 2))
+        grain = draw.field(*self.R.choice([1, 1, 1.3, 1.7, 2.3], 2))
         return scans._replace(image=image.addcmul_(size, grain).clamp_(0, 1))
 
 

@@ -8,13 +8,13 @@ from torch import Tensor
 
 from monai_ext.transforms.base import BScans, Draw, dictionary_form
 from monai_ext.transforms.layers import RandAnatomyTransform, between, dome, level, line
-from monai_ext.transforms.warp import blur, stretch
+from monai_ext.transforms.warp import stretch
 
 
 def _paint(scans: BScans, draw: Draw, mask: Tensor, intensity: Tensor) -> BScans:
     """Fill `mask` with speckled matter of a mean intensity."""
-    matter = intensity + draw.field(1.3, 1.1) * (draw.uniform(0.015, 0.04) + 0.06 * intensity)
-    return scans._replace(image=torch.lerp(scans.image, matter.clamp(min=0), mask))
+    speckle = draw.field(*draw.grain()).mul_((0.3 + intensity) * draw.log_uniform(0.03, 0.12))
+    return scans._replace(image=torch.lerp(scans.image, speckle.add_(intensity).clamp_(min=0), mask))
 
 
 def _blisters(scans: BScans, draw: Draw, height: Tensor, half_width: Tensor) -> Tensor:
@@ -83,37 +83,54 @@ class RandCentralCyst(RandAnatomyTransform):
         ilm, ipl, inl, opl, isos = self.needed(scans)
         vitreous, tissue = level(scans, ilm - 25, ilm - 5), level(scans, opl + 2, isos - 4)
         x = scans.x - draw.uniform(0.2, 0.8) * scans.image.shape[2]
-        height, radius = draw.uniform(20, 135), draw.uniform(12, 45)
-        peak = height * torch.exp(-((x.abs() / (radius + height * draw.uniform(0.2, 0.9))) ** 1.5).clamp(max=20))
-        thinning = draw.uniform(0.5, 1.2).clamp(max=0.93) * line(x, 0 * x, radius * draw.uniform(1.5, 3.5))
-        top, bottom = torch.cat((ilm, torch.lerp(opl, isos, 0.1)), 1), torch.cat((opl, torch.lerp(opl, isos, 0.7)), 1)
-        scans = stretch(
-            scans, top, bottom, torch.cat((-thinning * (opl - ilm), peak + 0.8 * thinning * (opl - ilm)), 1)
+        headroom = ilm.gather(2, x.abs().argmin(2, keepdim=True)).clamp(min=40)
+        height, radius = draw.uniform(30, 150).minimum(headroom), draw.log_uniform(12, 65)
+        reach = radius + height * draw.uniform(0.3, 0.9)
+        peak = height * torch.exp(-((x.abs() / reach) ** draw.uniform(1.3, 2)).clamp(max=20))
+        thinning = draw.uniform(0, 1.4).clamp(max=0.93) * line(x, 0 * x, radius + draw.uniform(15, 80))
+        inner = draw.uniform(0, 0.6) * peak * line(x, 0 * x, 1.6 * reach) * (1 + 0.2 * draw.wave(16)).clamp(0, 1.5)
+        bands = (
+            (ilm, ipl, -thinning * (ipl - ilm)),
+            (torch.lerp(ipl, inl, 0.3), torch.lerp(ipl, inl, 0.7), inner),
+            (inl, opl, -thinning * draw.uniform(0, 0.8) * (opl - inl)),
+            (torch.lerp(opl, isos, 0.1), torch.lerp(opl, isos, 0.7), peak - inner + thinning * (ipl - ilm)),
         )
+        scans = stretch(scans, *(torch.cat(part, 1) for part in zip(*bands, strict=True)))
 
+        # Both nuclear layers are drawn out into pillars with fluid between them.
         _, ipl, inl, opl, isos = self.needed(scans)
-        swollen = between(scans.y, opl + 4, isos - 14) * ((isos - opl - 50) / 15).clamp(0, 1)
-        streaks = tissue * draw.uniform(0.7, 1.1) * (1 + draw.uniform(0, 0.2) * draw.field(50, 5))
-        scans = _paint(scans, draw, 0.7 * swollen, streaks)
-        fluid, floor = scans.fluid.maximum(swollen), inl
-        # A lesser cavity at the side, in half the cases, and then the main one.
-        side = (radius * draw.uniform(0.4, 0.9), radius * (2 * draw.chance(0.5) - 1) * 1.2, draw.chance(0.5))
-        for half_width, offset, present in (side, (radius, 0.0, 1.0)):
-            fullness = present * (1 - ((x - offset).abs() / half_width) ** draw.uniform(2, 4)).clamp(min=0).sqrt()
-            waist = torch.lerp(opl, isos, draw.uniform(0.15, 0.5))
+        outer_zone = between(scans.y, opl + 3, isos - 10) * ((peak - inner - 12) / 25).clamp(0, 1)
+        inner_zone = between(scans.y, ipl + 2, inl - 2) * ((inner - 4) / 8).clamp(0, 1)
+        pillars = draw.field(45, 4)
+        dark = torch.lerp(vitreous, tissue, draw.uniform(0.1, 0.9))
+        matter = torch.lerp(dark, tissue, draw.uniform(0, 0.9)) + tissue * draw.uniform(0.03, 0.25) * pillars
+        matter = matter.lerp_(torch.lerp(dark, 1.4 * tissue, (pillars + draw.signed(0.8)).clamp_(0, 1)), inner_zone)
+        fluid = scans.fluid.maximum((outer_zone * ((isos - opl - 55) / 15).clamp(0, 1)).add_(inner_zone * (inner > 12)))
+
+        # Lesser cavities at the sides, in some cases, and then the main one. Walls and floors may be too faint to see.
+        cavities, floor = torch.zeros_like(fluid), inl
+        filling = torch.lerp(vitreous, tissue, draw.uniform(0, 1.25))
+        filling = filling + draw.chance(0.35) * draw.uniform(0.15, 0.5) * tissue * pillars.clamp(min=-0.3)
+        for side in (-1, 1, 0):
+            half_width = radius * draw.uniform(0.3, 0.8) if side else radius
+            away = (x - side * (radius + 0.7 * half_width)).abs() / half_width
+            fullness = draw.chance(0.3 if side else 1) * (1 - away.clamp(max=1) ** draw.uniform(2, 6)).sqrt()
+            waist = torch.lerp(opl, isos, draw.uniform(0.05, 0.4))
             roof = torch.lerp(waist, ipl + 1, fullness.sqrt())
             base = torch.lerp(waist, isos - 4 - draw.uniform(0, 0.3) * (isos - waist), fullness)
             cavity = between(scans.y, roof, base)
-            wall = (blur(blur(cavity, 1.2, 1), 1.2, 2) * 2.5).clamp(max=1) * draw.uniform(0.2, 1)
-            scans = _paint(scans, draw, wall, tissue * draw.uniform(1.1, 1.9))
-            scans = _paint(scans, draw, cavity, torch.lerp(vitreous, tissue, draw.uniform(0, 1)))
-            fluid, floor = fluid.maximum(cavity), floor.maximum(base * (fullness > 0))
+            wall = ((1.25 - away) * 8).clamp(0, 1) * between(scans.y, roof - 1, base + draw.uniform(-10, 4))
+            matter.lerp_(tissue * draw.uniform(1.1, 1.8), wall.mul_(draw.uniform(-0.6, 1).clamp(min=0)))
+            matter.lerp_(filling, cavity)
+            cavities, floor = cavities.maximum(cavity), floor.maximum(base * (fullness > 0))
+        # One speckle for all of it, or the texture would outline the cavity.
+        scans = _paint(scans, draw, cavities.maximum((outer_zone + inner_zone) * draw.uniform(0.85, 1)), matter)
 
         boundaries = scans.boundaries.clone()
         for name, gap in (("INL-OPL", 0.0), ("OPL-ONL", 1.5)):
             rows = boundaries[:, self.names.index(name), None]
             rows.copy_(torch.where(floor > inl, rows.maximum((floor + gap).minimum(isos)), rows))
-        return scans._replace(boundaries=boundaries, fluid=fluid)
+        return scans._replace(boundaries=boundaries, fluid=fluid.maximum(cavities))
 
 
 class RandSubretinalFluid(RandAnatomyTransform):
@@ -143,9 +160,9 @@ class RandDrusen(RandAnatomyTransform):
         ilm, rpe, bm = self.needed(scans)
         bright = level(scans, rpe, bm)
         height = draw.log_uniform(2.5, 26, 7) * draw.chance(0.6, 7)
-        large = draw.chance(0.35)
+        large = draw.chance(0.45)
         height[:, :1] = torch.lerp(height[:, :1], draw.log_uniform(15, 120), large)
-        lift = _blisters(scans, draw, height, height * draw.log_uniform(0.5, 2, 7) + draw.log_uniform(3, 25, 7))
+        lift = _blisters(scans, draw, height, height * draw.log_uniform(0.5, 3.5, 7) + draw.log_uniform(3, 25, 7))
         lift = lift * (1 + draw.uniform(0, 0.15) * draw.wave(18))
         # The outer nuclear layer gives way, so small drusen leave the inner retina flat.
         top, bottom = torch.lerp(ilm, rpe, 0.55), torch.lerp(ilm, rpe, 0.9)
@@ -156,12 +173,13 @@ class RandDrusen(RandAnatomyTransform):
         )
 
         depth = (scans.y - floor + lift).clamp(min=0)
-        filling = bright * draw.uniform(0.5 - 0.35 * large, 0.8) * (1 + 0.08 * draw.field(7, 9))
+        filling = bright * (draw.uniform(0.45, 0.85) - large * draw.uniform(-0.1, 0.35)).clamp(max=0.85)
+        filling = filling * (1 + draw.uniform(0.03, 0.14) * draw.field(7, 9))
         fading = 1 - large * draw.uniform(0, 0.55) * (depth / 45).clamp(max=1)
         scans = _paint(scans, draw, between(scans.y, floor - lift, floor), filling * fading)
         beneath = (lift / 40).clamp(max=1) * (scans.y - floor + 1).clamp(0, 1)
         membrane = (lift / 4).clamp(max=1) * line(scans.y, bm - 0.7, 2.2) * bright * draw.uniform(0, 0.3)
-        return scans._replace(image=(scans.image + membrane) * (1 - beneath * draw.uniform(-0.15, 0.55)))
+        return scans._replace(image=(scans.image + membrane) * (1 - beneath * draw.uniform(-0.3, 0.55)))
 
 
 class RandAtrophy(RandAnatomyTransform):

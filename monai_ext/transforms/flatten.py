@@ -18,7 +18,7 @@ from monai_ext.transforms.warp import sample
 
 def shift_rows(image: Tensor, offset: Tensor, rows: int) -> Tensor:
     """Cut `rows` rows from (N, H, W) images, each A-scan starting at its `offset`, (N, 1, W)."""
-    return sample([image], offset + torch.arange(rows, device=image.device)[:, None])[0]
+    return sample(image, offset + torch.arange(rows, device=image.device)[:, None])
 
 
 class Flatten(InvertibleTransform):

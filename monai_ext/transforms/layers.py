@@ -49,22 +49,24 @@ def dome(scans: BScans, draw: Draw, half_width: Tensor, power: float | Tensor = 
 
 def between(y: Tensor, top: Tensor, bottom: Tensor) -> Tensor:
     """The share of each pixel that lies between two boundaries."""
-    return ((y + 0.5).minimum(bottom) - (y - 0.5).maximum(top)).clamp(0, 1)
+    return (y + 0.5).minimum(bottom).sub_((y - 0.5).maximum(top)).clamp_(0, 1)
 
 
 def line(y: Tensor, row: Tensor, half_width: float | Tensor) -> Tensor:
     """A soft line of height 1 along `row`."""
-    return (1 - ((y - row) / half_width) ** 2).clamp(min=0) ** 2
+    return ((y - row) / half_width).square_().clamp_(max=1).sub_(1).square_()
 
 
 def level(scans: BScans, top: Tensor, bottom: Tensor) -> Tensor:
     """Mean intensity between two boundaries in the labelled A-scans, (N, 1, 1)."""
-    weight = between(scans.y, top, bottom) * (scans.boundaries.isfinite().any(1, keepdim=True) + 1e-3)
-    return (scans.image * weight).sum((1, 2), keepdim=True) / weight.sum((1, 2), keepdim=True).clamp(min=1e-3)
+    rows = torch.lerp(top, bottom, torch.linspace(0.1, 0.9, 4, device=top.device)[:, None]).round_()
+    values = scans.image.gather(1, rows.clamp_(0, scans.image.shape[1] - 1).long()).mean(1, keepdim=True)
+    weight = scans.boundaries.isfinite().any(1, keepdim=True) + 1e-3
+    return (values * weight).sum(2, keepdim=True) / weight.sum(2, keepdim=True)
 
 
 class RandLayerThickness(RandAnatomyTransform):
-    """Thin and thicken each layer along the scan, and sometimes sink a healthy foveal pit."""
+    """Thin and thicken each layer along the scan."""
 
     def edit(self, scans: BScans, draw: Draw) -> BScans:
         lines = self.lines(scans)
@@ -72,15 +74,40 @@ class RandLayerThickness(RandAnatomyTransform):
         tops = self.names[:-1]
         spread = send([[{"ILM": 1.8, "IS-OS": 0.6, "OS-RPE": 0.5}.get(top, 1.0)] for top in tops], lines.device)
         factor = torch.exp(spread * (draw.signed(0.6, len(tops)) + 0.13 * draw.wave(70, len(tops))))
-        if "OPL-ONL" in tops:
-            outer = tops.index("OPL-ONL")
-            pit = draw.chance(0.35) * draw.uniform(0.8, 1.05).clamp(max=1) * dome(scans, draw, draw.uniform(20, 55))
-            factor[:, :outer] *= 1 - pit
-            factor[:, outer : outer + 2] *= 1 + pit * draw.uniform(0.1, 0.7)
         extra = thickness * (factor - 1)
         # A layer grows in its middle, so that its edges stay sharp.
         inset = 0.2 * thickness * (extra > 0)
         return stretch(scans, lines[:, :-1] + inset, lines[:, 1:] - inset, extra)
+
+
+class RandFovea(RandAnatomyTransform):
+    """Sink a healthy foveal pit: the inner layers part, and the outer nuclear layer and the cones grow taller."""
+
+    needs = ("ILM", "OPL-ONL", "IS-OS", "OS-RPE")
+
+    def edit(self, scans: BScans, draw: Draw) -> BScans:
+        ilm, opl, isos, rpe = self.needed(scans)
+        first, last = (self.names.index(name) for name in self.needs[:2])
+        inner = self.lines(scans)[:, first : last + 1]
+        distance = (scans.x - draw.uniform(0.15, 0.85) * scans.image.shape[2]).abs() / draw.uniform(25, 85)
+        # The nerve fibres give way first, and the layers beneath them closer to the centre.
+        spread = torch.linspace(1.3, 0.65, last - first, device=ilm.device)[:, None]
+        spread = spread * draw.uniform(0.85, 1.15, last - first)
+        pit = torch.exp(-((distance / spread) ** draw.uniform(2, 3.5)).clamp(max=20))
+        thinning = -draw.uniform(0.85, 1.05).clamp(max=1) * pit * inner.diff(dim=1)
+        centre, foveola = line(distance, 0 * distance, 1.7), line(distance, 0 * distance, 0.7)
+        nuclei = centre * (draw.uniform(24, 52) - (isos - opl)).clamp(min=0)
+        nuclei, cones = nuclei.minimum(-0.6 * thinning.sum(1, keepdim=True)), foveola * draw.uniform(0, 6)
+        top = torch.cat((inner[:, :-1], torch.lerp(opl, isos, 0.1), torch.lerp(isos, rpe, 0.4)), 1)
+        bottom = torch.cat((inner[:, 1:], torch.lerp(opl, isos, 0.65), torch.lerp(isos, rpe, 0.7)), 1)
+        scans = stretch(scans, top, bottom, torch.cat((thinning, nuclei, cones), 1))
+
+        ilm, opl, isos, rpe = self.needed(scans)
+        dimmed = line(scans.y, (opl + isos) / 2, (isos - opl) / 2 + 0.5) * centre * draw.uniform(0, 0.3)
+        segments = line(scans.y, torch.lerp(isos, rpe, 0.6), 0.3 * (rpe - isos) + 0.5)
+        dimmed.addcmul_(segments, foveola * draw.uniform(0, 0.45))
+        reflex = line(distance, 0 * distance, 0.25) * draw.uniform(-0.3, 0.5).clamp(min=0) * line(scans.y, ilm + 1, 2.5)
+        return scans._replace(image=reflex.addcmul_(scans.image, 1 - dimmed))
 
 
 class RandLayerContrast(RandAnatomyTransform):
@@ -93,8 +120,8 @@ class RandLayerContrast(RandAnatomyTransform):
         count = middles.shape[1]
         gain = 1 + draw.signed(0.3, count) + 0.06 * draw.wave(50, count)
         gain[:, -1:] *= draw.uniform(0.8, 1.4)
-        gains = gain[:, :1] + ramps(scans.y, middles[:, :-1], middles.diff(dim=1), gain.diff(dim=1))
-        return scans._replace(image=scans.image * gains)
+        gains = ramps(scans.y, gain[:, :1], middles[:, :-1], middles.diff(dim=1).clamp(min=0.1), gain.diff(dim=1))
+        return scans._replace(image=gains.mul_(scans.image))
 
 
 class RandVessels(RandAnatomyTransform):
@@ -112,5 +139,6 @@ class RandVessels(RandAnatomyTransform):
 
 
 RandLayerThicknessd = dictionary_form(RandLayerThickness)
+RandFovead = dictionary_form(RandFovea)
 RandLayerContrastd = dictionary_form(RandLayerContrast)
 RandVesselsd = dictionary_form(RandVessels)

@@ -3,7 +3,7 @@
 import torch
 
 from monai_ext.transforms.base import BScans, Draw, RandBScanTransform, dictionary_form
-from monai_ext.transforms.warp import fill_missing, sample, sample_curves
+from monai_ext.transforms.warp import fill_missing, sample_curves, sample_lines
 
 
 class RandGeometry(RandBScanTransform):
@@ -63,8 +63,8 @@ class RandGeometry(RandBScanTransform):
         row_0, row_y = source_y + (angle.sin() * x - bend) / axial, angle.cos() / axial
         column_0, column_y = source_x + angle.cos() * x / lateral, (draw.signed(self.shear) - angle.sin()) / lateral
 
-        y = torch.arange(height, device=angle.device).view(1, -1, 1) - target_y
-        image, fluid = sample((scans.image, scans.fluid), row_0 + row_y * y, column_0 + column_y * y)
+        step = torch.cat((column_y, row_y), 1)
+        image, fluid = sample_lines(scans, torch.cat((column_0, row_0), 1) - target_y * step, step, height)
 
         # Under rotation or shear the column that a boundary comes from depends on its row: iterate.
         columns = column_0
@@ -100,4 +100,15 @@ class RandGeometry(RandBScanTransform):
         return last / 2, (height - 1) / 2
 
 
+class AddMirrored(RandBScanTransform):
+    """Follow a batch by its left-right mirror images, so that costly edits serve twice under different noise."""
+
+    def __init__(self) -> None:
+        super().__init__()
+
+    def edit(self, scans: BScans, draw: Draw) -> BScans:
+        return BScans(*(torch.cat((part, part.flip(-1))) for part in scans))
+
+
+AddMirroredd = dictionary_form(AddMirrored)
 RandGeometryd = dictionary_form(RandGeometry)

@@ -1,27 +1,31 @@
 """Sub-pixel sampling and column-wise warps that keep images and boundaries in step."""
 
-from collections.abc import Sequence
-
 import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from monai_ext.transforms.base import BScans
+from monai_ext.transforms.base import BScans, send
 
 
-def sample(
-    images: Sequence[Tensor], rows: Tensor, columns: Tensor | None = None, padding: str = "zeros"
-) -> list[Tensor]:
-    """Read each of several (N, H, W) images bilinearly at `rows` and `columns`, which broadcast to (N, h, w).
-
-    Without `columns`, each A-scan is read from itself.
-    """
-    height, width = images[0].shape[1:]
-    if columns is None:
-        columns = torch.arange(width, device=rows.device)
+def sample(images: Tensor, rows: Tensor) -> Tensor:
+    """Read each A-scan of (N, H, W) images linearly at `rows`, (N, h, W); 0 outside the image."""
+    height, width = images.shape[1:]
+    columns = torch.arange(width, device=rows.device)
     planes = torch.stack(torch.broadcast_tensors((2 * columns + 1) / width - 1, (2 * rows + 1) / height - 1), 1)
-    grid = planes.permute(0, 2, 3, 1)
-    return [F.grid_sample(image[:, None], grid, padding_mode=padding, align_corners=False)[:, 0] for image in images]
+    return F.grid_sample(images[:, None], planes.permute(0, 2, 3, 1), align_corners=False)[:, 0]
+
+
+def sample_lines(scans: BScans, start: Tensor, step: Tensor, rows: int) -> tuple[Tensor, Tensor]:
+    """The image and the fluid along straight lines, each of which becomes an A-scan of `rows` pixels.
+
+    Args:
+        start, step: (N, 2, w or 1), the (column, row) of each line's first pixel and from one pixel to the next.
+    """
+    size = send(scans.image.shape[:0:-1], start.device)[:, None, None]
+    along = torch.arange(rows, device=start.device, dtype=torch.float32)[:, None]
+    grid = torch.addcmul((2 * start[:, :, None] + 1) / size - 1, 2 * step[:, :, None] / size, along).permute(0, 2, 3, 1)
+    image = F.grid_sample(scans.image[:, None], grid, align_corners=False)
+    return image[:, 0], F.grid_sample(scans.fluid[:, None], grid, mode="nearest", align_corners=False)[:, 0]
 
 
 def sample_curves(curves: Tensor, columns: Tensor) -> Tensor:
@@ -46,13 +50,13 @@ def fill_missing(curves: Tensor, default: float) -> Tensor:
     return torch.lerp(start, end, (x - left) / (right - left).clamp(min=1)).nan_to_num(default)
 
 
-def ramps(y: Tensor, start: Tensor, length: Tensor, rise: Tensor) -> Tensor:
-    """Sum of J ramps at rows `y`: each is 0 above `start` and `rise` from `start + length` down, all (N, J, W)."""
-    slope = 1 / length.clamp(min=1e-3)
-    parts = (part.split(1, dim=1) for part in torch.broadcast_tensors(start, slope, rise))
-    total = torch.zeros_like(y + start[:, :1])
-    for first, per_row, height in zip(*parts, strict=True):
-        total.addcmul_((y - first).mul_(per_row).clamp_(0, 1), height)
+def ramps(y: Tensor, base: Tensor, start: Tensor, length: Tensor, rise: Tensor) -> Tensor:
+    """`base` plus J ramps at rows `y`: each is 0 above `start` and `rise` from `start + length` down, all (N, J, W)."""
+    slope = rise / length
+    total = (base - (start * slope).sum(1, keepdim=True)).expand(-1, y.shape[1], -1).contiguous()
+    scratch = torch.empty_like(total)
+    for first, last, per_row in zip(*(part.split(1, dim=1) for part in (start, start + length, slope)), strict=True):
+        total.addcmul_(torch.clamp(y, first, last, out=scratch), per_row)
     return total
 
 
@@ -66,9 +70,15 @@ def stretch(scans: BScans, top: Tensor, bottom: Tensor, extra: Tensor) -> BScans
     extra = extra.maximum(-0.95 * height)
     lift = extra.sum(1, keepdim=True)
     new_top = top - extra.flip(1).cumsum(1).flip(1)
-    source = scans.y + lift - ramps(scans.y, new_top, height + extra, extra)
-    image, fluid = sample((scans.image, scans.fluid), source, padding="reflection")
-    boundaries = scans.boundaries - lift + ramps(scans.boundaries, top, height, extra)
+    source = ramps(scans.y, lift, new_top, height + extra, -extra).add_(scans.y)
+    # Rows from beyond the frame are mirrored into it.
+    last = scans.image.shape[1] - 1
+    source = source.abs_().sub_(last).abs_().neg_().add_(last).clamp_(0, last - 1e-3)
+    fluid = scans.fluid.gather(1, (source + 0.5).long())
+    above = source.long()
+    image = scans.image.gather(1, above).lerp_(scans.image[:, 1:].gather(1, above), source.frac_())
+    passed = ((scans.boundaries[:, :, None] - top[:, None]) / height[:, None]).clamp_(0, 1)
+    boundaries = scans.boundaries - lift + (passed * extra[:, None]).sum(2)
     return BScans(image, boundaries, fluid, scans.hidden)
 
 
@@ -76,7 +86,7 @@ def blur(values: Tensor, sigma: float | Tensor, dim: int, radius: int | None = N
     """Gaussian blur along one axis with repeated edges; a tensor `sigma` (pixels) needs a `radius`."""
     radius = int(2.5 * sigma + 1) if radius is None else radius
     size = values.shape[dim]
-    padded = values.index_select(dim, torch.arange(-radius, size + radius, device=values.device).clamp(0, size - 1))
+    padded = torch.cat([values.narrow(dim, 0, 1)] * radius + [values] + [values.narrow(dim, size - 1, 1)] * radius, dim)
     width = torch.as_tensor(sigma).clamp(min=1e-3)
     weights = [torch.exp(-0.5 * (offset / width) ** 2) for offset in range(-radius, radius + 1)]
     norm = torch.stack(weights).sum(0)

@@ -3,7 +3,7 @@ model:
   guess_scale: true
 train:
   max_epochs: 75
-  batch_size: 8
+  batch_size: 6
   crop: [320, 256]
   augmentation:
     - _target_: monai_ext.transforms.RandGeometryd
@@ -18,6 +18,7 @@ train:
       translate: 110
     - {_target_: monai_ext.transforms.RandLayerContrastd, names: "@boundary_names", prob: 0.4}
     - {_target_: monai_ext.transforms.RandLayerThicknessd, names: "@boundary_names", prob: 0.5}
+    - {_target_: monai_ext.transforms.RandFovead, names: "@boundary_names", prob: 0.2}
     - {_target_: monai_ext.transforms.RandAtrophyd, names: "@boundary_names", prob: 0.12}
     - {_target_: monai_ext.transforms.RandCystsd, names: "@boundary_names", prob: 0.22}
     - {_target_: monai_ext.transforms.RandCentralCystd, names: "@boundary_names", prob: 0.16}
@@ -27,6 +28,7 @@ train:
     - {_target_: monai_ext.transforms.RandMembraned, names: "@boundary_names", prob: 0.15}
     - {_target_: monai_ext.transforms.RandVesselsd, names: "@boundary_names", prob: 0.2}
     - {_target_: monai_ext.transforms.RandHoled, names: "@boundary_names", prob: 0.025}
+    - {_target_: monai_ext.transforms.AddMirroredd}
     - {_target_: monai_ext.transforms.RandGhostd, prob: 0.08}
     - {_target_: monai_ext.transforms.RandDropoutd, prob: 0.1}
     - {_target_: monai_ext.transforms.RandNonRetinad, prob: 0.04}
