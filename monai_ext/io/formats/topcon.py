@@ -4,6 +4,7 @@ The chunks are parsed with oct-converter's layouts. Its readers are not used: th
 """
 
 import io
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -33,17 +34,23 @@ def _chunks(file: BinaryIO) -> dict[bytes, int]:
 
 
 def _jpeg_frames(file: BinaryIO, header: Any) -> np.ndarray:
+    import cv2
     from PIL import Image
 
-    check_size(header.number_slices, header.height, header.width)
-    frames = []
-    for _ in range(header.number_slices):
-        data = io.BytesIO(file.read(int.from_bytes(file.read(4), "little")))
-        with Image.open(data, formats=("JPEG2000", "JPEG")) as frame:
+    def decode(data: bytes) -> np.ndarray:
+        with Image.open(io.BytesIO(data), formats=("JPEG2000", "JPEG")) as frame:
             if frame.size != (header.width, header.height):
                 raise InputError("a B-scan differs in size from the header; export it again")
-            frames.append(np.asarray(frame))
-    return np.stack(frames)
+        # JPEG 2000 is slow, and Pillow would decode it on one core at a time.
+        pixels = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_ANYDEPTH)
+        if pixels is None:
+            raise InputError("a B-scan is damaged; copy or export the file again")
+        return pixels
+
+    check_size(header.number_slices, header.height, header.width)
+    frames = [file.read(int.from_bytes(file.read(4), "little")) for _ in range(header.number_slices)]
+    with ThreadPoolExecutor() as pool:
+        return np.stack(list(pool.map(decode, frames)))
 
 
 def _read(path: Path) -> Series:
