@@ -154,6 +154,14 @@ def test_compressed_dicom(tmp_path, syntax):
     assert_array_equal(read_scan(writers.write_dicom(tmp_path / "a.dcm", IMAGE, syntax=syntax)).image, IMAGE)
 
 
+def test_lossless_jpeg_dicom(tmp_path):
+    dataset = dcmread(writers.write_dicom(tmp_path / "a.dcm", IMAGE))
+    dataset.PixelData = encapsulate([writers.lossless_jpeg(bscan) for bscan in IMAGE])
+    dataset.file_meta.TransferSyntaxUID = uid.JPEGLosslessSV1
+    dataset.save_as(tmp_path / "a.dcm")
+    assert_array_equal(read_scan(tmp_path / "a.dcm").image, IMAGE)
+
+
 def test_baseline_jpeg_dicom(tmp_path):
     dataset, frames = dcmread(writers.write_dicom(tmp_path / "a.dcm", IMAGE)), [BytesIO() for _ in IMAGE]
     for bscan, frame in zip(IMAGE, frames, strict=True):

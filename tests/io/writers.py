@@ -131,6 +131,25 @@ def dicom_item(**values):
     return item
 
 
+def lossless_jpeg(frame):
+    """An 8-bit frame in ITU T.81's lossless mode, predicted from the left, with 4-bit codes for all nine sizes."""
+    values = frame.astype(int)
+    predicted = np.roll(values, 1, 1)
+    predicted[:, 0] = [128, *values[:-1, 0]]
+    bits = ""
+    for step in (values - predicted).ravel().tolist():
+        size = abs(step).bit_length()
+        bits += f"{size:04b}" + (f"{step if step > 0 else step + 2**size - 1:0{size}b}" if size else "")
+    bits += "1" * (-len(bits) % 8)
+    segments = {
+        0xC3: struct.pack(">BHH4B", 8, *frame.shape, 1, 1, 0x11, 0),
+        0xC4: bytes([0, 0, 0, 0, 9, *[0] * 12, *range(9)]),
+        0xDA: bytes([1, 1, 0, 1, 0, 0]),
+    }
+    header = b"".join(struct.pack(">BBH", 0xFF, marker, len(body) + 2) + body for marker, body in segments.items())
+    return b"\xff\xd8" + header + int(bits, 2).to_bytes(len(bits) // 8).replace(b"\xff", b"\xff\0") + b"\xff\xd9"
+
+
 def write_dicom(path, image, spacing=SPACING, *, eye="R", positions=None, place="patient", syntax=None, **tags):
     """`place` is where the positions go: "patient" coordinates, the "localizer", or None. `tags` override."""
     from pydicom import uid
