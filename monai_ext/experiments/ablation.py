@@ -18,7 +18,7 @@ from monai_ext.experiments.study import Study, Table
 from monai_ext.io import atomic_write
 from monai_ext.transforms.warp import blur
 
-DEVICES = ("RandGhostd", "RandSpeckled", "RandAveragingd", "RandJpegd", "RandPaddingd", "RandBurntInd")
+DEVICES = ("RandChoroidd", "RandGhostd", "RandSpeckled", "RandAveragingd", "RandJpegd", "RandPaddingd", "RandBurntInd")
 DISEASE = (
     "RandLayerThicknessd",
     "RandFovead",

@@ -50,6 +50,8 @@ from monai_ext.transforms.intensity import (
     StandardizeBScansd,
 )
 from monai_ext.transforms.layers import (
+    RandChoroid,
+    RandChoroidd,
     RandFovea,
     RandFovead,
     RandLayerContrast,
@@ -91,6 +93,8 @@ __all__ = [
     "RandBurntInd",
     "RandCentralCyst",
     "RandCentralCystd",
+    "RandChoroid",
+    "RandChoroidd",
     "RandCysts",
     "RandCystsd",
     "RandDropout",

@@ -51,7 +51,7 @@ class RandCysts(RandAnatomyTransform):
 
         _, ipl, inl, opl, isos = self.needed(scans)
         top = torch.lerp(opl + draw.uniform(0, 3), ipl + 0.5, inner)
-        bottom = torch.lerp(isos - draw.uniform(6, 14), inl - 0.5, inner)
+        bottom = torch.lerp((isos - draw.uniform(9, 22)).maximum(opl), inl - 0.5, inner)
         radius = ((bottom - top) / 2 * ((swelling - 0.15) / 0.25).clamp(0, 1).sqrt()).clamp(min=0.01)
         across = (scans.y - (top + bottom) / 2) / radius
         walls = (1 - across.abs()).clamp(0, 0.3) / 0.3
@@ -99,13 +99,13 @@ class RandCentralCyst(RandAnatomyTransform):
 
         # Both nuclear layers are drawn out into pillars with fluid between them.
         _, ipl, inl, opl, isos = self.needed(scans)
-        outer_zone = between(scans.y, opl + 3, isos - 10) * ((peak - inner - 12) / 25).clamp(0, 1)
+        outer_zone = between(scans.y, opl + 2, isos - draw.uniform(15, 26)) * ((peak - inner - 8) / 16).clamp(0, 1)
         inner_zone = between(scans.y, ipl + 2, inl - 2) * ((inner - 4) / 8).clamp(0, 1)
         pillars = draw.field(45, 4)
         dark = torch.lerp(vitreous, tissue, draw.uniform(0.1, 0.9))
         matter = torch.lerp(dark, tissue, draw.uniform(0, 0.9)) + tissue * draw.uniform(0.03, 0.25) * pillars
         matter = matter.lerp_(torch.lerp(dark, 1.4 * tissue, (pillars + draw.signed(0.8)).clamp_(0, 1)), inner_zone)
-        fluid = scans.fluid.maximum((outer_zone * ((isos - opl - 55) / 15).clamp(0, 1)).add_(inner_zone * (inner > 12)))
+        fluid = scans.fluid.maximum((outer_zone + inner_zone * (inner > 12)).clamp_(max=1))
 
         # Lesser cavities at the sides, in some cases, and then the main one. Walls and floors may be too faint to see.
         cavities, floor = torch.zeros_like(fluid), inl
@@ -176,9 +176,11 @@ class RandDrusen(RandAnatomyTransform):
         filling = bright * (draw.uniform(0.45, 0.85) - large * draw.uniform(-0.1, 0.35)).clamp(max=0.85)
         filling = filling * (1 + draw.uniform(0.03, 0.14) * draw.field(7, 9))
         fading = 1 - large * draw.uniform(0, 0.55) * (depth / 45).clamp(max=1)
-        scans = _paint(scans, draw, between(scans.y, floor - lift, floor), filling * fading)
+        # Under a tall one BM may not show at all, and must be inferred from either side.
+        veil = draw.chance(0.35) * ((lift - 8) / 10).clamp(0, 1)
+        scans = _paint(scans, draw, between(scans.y, floor - lift, floor + 2.5 * veil), filling * fading)
         beneath = (lift / 40).clamp(max=1) * (scans.y - floor + 1).clamp(0, 1)
-        membrane = (lift / 4).clamp(max=1) * line(scans.y, bm - 0.7, 2.2) * bright * draw.uniform(0, 0.3)
+        membrane = ((lift / 4).clamp(max=1) - veil) * bright * draw.uniform(0, 0.3) * line(scans.y, bm - 0.7, 2.2)
         return scans._replace(image=(scans.image + membrane) * (1 - beneath * draw.uniform(-0.3, 0.55)))
 
 

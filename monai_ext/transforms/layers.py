@@ -124,6 +124,23 @@ class RandLayerContrast(RandAnatomyTransform):
         return scans._replace(image=gains.mul_(scans.image))
 
 
+class RandChoroid(RandAnatomyTransform):
+    """Light up the choroid, with dark vessels in it, as a deeper focus or a longer wavelength does."""
+
+    needs = ("BM",)
+
+    def edit(self, scans: BScans, draw: Draw) -> BScans:
+        (bm,) = self.needed(scans)
+        depth, thickness = scans.y - bm, draw.uniform(25, 110)
+        # The first rows stay as they are, or the new edge would give BM away.
+        band = (depth / draw.uniform(3, 10)).clamp_(0, 1) * line(depth, 0.3 * thickness, 1.5 * thickness)
+        size = self.R.uniform(5, 16)
+        vessels = (draw.field(size, 0.8 * size) + draw.uniform(-0.8, 0.2)).clamp_(0, 1) * (depth / 25).clamp_(0, 1)
+        stroma = level(scans, bm - 8, bm - 1) * draw.uniform(0.45, 0.9) * (1 - draw.uniform(0.2, 0.6) * vessels)
+        light = stroma.mul_(1 + draw.uniform(0, 0.12) * draw.field(*draw.grain())).sub_(scans.image)
+        return scans._replace(image=scans.image.addcmul(light, band * draw.uniform(0.4, 0.85)))
+
+
 class RandVessels(RandAnatomyTransform):
     """Add bright vessels in the inner retina and the shadows that they cast."""
 
@@ -139,6 +156,7 @@ class RandVessels(RandAnatomyTransform):
 
 
 RandLayerThicknessd = dictionary_form(RandLayerThickness)
+RandChoroidd = dictionary_form(RandChoroid)
 RandFovead = dictionary_form(RandFovea)
 RandLayerContrastd = dictionary_form(RandLayerContrast)
 RandVesselsd = dictionary_form(RandVessels)

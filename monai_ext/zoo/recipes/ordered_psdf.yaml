@@ -2,7 +2,7 @@ model:
   network_def: {_target_: monai_ext.methods.OrderedPSDF, names: "@boundary_names"}
   guess_scale: true
 train:
-  max_epochs: 75
+  max_epochs: 150
   batch_size: 6
   crop: [320, 256]
   augmentation:
@@ -18,6 +18,7 @@ train:
       translate: 110
     - {_target_: monai_ext.transforms.RandLayerContrastd, names: "@boundary_names", prob: 0.4}
     - {_target_: monai_ext.transforms.RandLayerThicknessd, names: "@boundary_names", prob: 0.5}
+    - {_target_: monai_ext.transforms.RandChoroidd, names: "@boundary_names", prob: 0.25}
     - {_target_: monai_ext.transforms.RandFovead, names: "@boundary_names", prob: 0.2}
     - {_target_: monai_ext.transforms.RandAtrophyd, names: "@boundary_names", prob: 0.12}
     - {_target_: monai_ext.transforms.RandCystsd, names: "@boundary_names", prob: 0.22}
