@@ -44,8 +44,9 @@ metadata:
   limits:
     - Trained on five Spectralis eyes with diabetic oedema, plus synthetic edits of them. Other scanners are checked only against themselves, with no labels.
     - Around a giant central cyst, INL-OPL and OPL-ONL can be tens of pixels from the graders' lines, and not every such A-scan is flagged.
-    - Inner layers over a neovascular lesion, and beside the optic disc, are often wrong.
-    - It can mark false fluid in the thick outer nuclear layer of a healthy fovea, as seen on one Bioptigen scan.
+    - About a quarter of the test A-scans with an error over 10 px are not flagged.
+    - Inner layers over a neovascular lesion and beside the optic disc are often wrong, and OS-RPE can drop into an RPE detachment. Those seen were flagged.
+    - It can mark a small patch of false fluid under the foveal pit, unflagged, as seen on one Bioptigen scan and one Bonn B-scan.
     - Under drusen, BM lies about one pixel above the line of the Bonn data set.
     - Errors on the test eyes and overlays of the external scans informed the augmentation, so the figures are optimistic.
   references:
