@@ -137,6 +137,12 @@ def test_bad_settings_name_their_cause(overrides, message, phantom_set, tmp_path
         train("ordered_psdf", phantom_set, tmp_path, **overrides)
 
 
+def test_an_augmentation_and_an_optimizer_of_ones_own_replace_the_bundles(phantom_set, tmp_path):
+    optimizer = {"_target_": "torch.optim.SGD", "params": "$@network_def.parameters()", "lr": 0.01, "momentum": 0.7}
+    train("ordered_psdf", phantom_set, tmp_path, augmentation=[{**GENTLE[0], "size": [128, 64]}], optimizer=optimizer)
+    assert read_checkpoint(tmp_path / "checkpoints/latest.pt")["optimizer"]["param_groups"][0]["momentum"] == 0.7
+
+
 @pytest.mark.parametrize("bundle", ["ordered_psdf", "psdf", "surface_regression"])
 def test_a_step_stays_on_its_device_and_reads_no_value_back(bundle, monkeypatch):
     """A meta tensor holds no values and mixes with no CPU tensor, so either slip raises."""

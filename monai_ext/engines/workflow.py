@@ -63,6 +63,8 @@ def _reject_unused(config: dict[str, Any]) -> None:
     used = set(re.findall(r"@(\w+(?:(?:::|#)\w+)?)", json.dumps(config, default=str)))
     used = {name.replace("#", "::") for name in used}
     used |= {name.split("::")[0] for name in used} | _ENTRY_POINTS | {"train::trainer"}
+    if "train" in config:
+        used |= {"crop", "learning_rate"}  # A user's own `augmentation` or `optimizer` need not refer to them.
     names = [*config, *(f"{group}::{key}" for group in ("train", "validate") for key in config.get(group, ()))]
     for name in names:
         if name not in used:
