@@ -17,6 +17,7 @@ from monai_ext.data.teaching.views import Views
 from monai_ext.engines import BScanTrainer, SelfTraining
 from monai_ext.engines.weights import read_weights
 from monai_ext.errors import InputError
+from monai_ext.methods import OrderedPSDF
 from monai_ext.networks.bridging import bridge
 from monai_ext.resources import shipped
 from monai_ext.scan import Scan, Surfaces
@@ -28,9 +29,9 @@ NAMES = ["ILM", "IS-OS", "OS-RPE", "BM"]
 LINES = np.array([40, 100, 110, 118])[:, None] + 0.05 * X
 
 
-def views(rows):
-    rows = np.broadcast_to(rows, (4, *LINES.shape))
-    return Views(rows, np.ones(rows.shape), np.zeros((4, len(X)), bool), None)
+def views(rows, sigma=1):
+    rows = np.broadcast_to(rows, (4, *rows.shape[-2:]))
+    return Views(rows, np.full(rows.shape, sigma), np.zeros((4, len(X)), bool), None)
 
 
 def test_the_spline_is_the_least_squares_one():
@@ -54,6 +55,35 @@ def test_bm_does_not_climb_into_a_scar_even_if_all_views_do():
     rows[1:3, 150:250] -= 40
     rows[3, 180:220] -= 25
     np.testing.assert_allclose(fit_lines(views(rows), NAMES, {})[0][3], LINES[3], atol=0.5)
+
+
+@pytest.mark.parametrize(
+    ("wall", "sigma"),
+    [(300 * (1 - np.linspace(-1, 1, len(X)) ** 2), 3), (-35 * np.exp(-(((X - 200) / 40) ** 2)), 1)],
+    ids=["myopic bowl", "plain dome"],
+)
+def test_bm_follows_the_shape_of_the_eye(wall, sigma):
+    rows = LINES + wall
+    np.testing.assert_allclose(fit_lines(views(rows, sigma), NAMES, {})[0][3], rows[3], atol=1)
+
+
+@pytest.mark.parametrize(
+    ("roof", "floor", "ipl_inl", "inl_opl", "opl_onl"),
+    [
+        (62, 130, 60, 129.5, 131),  # Fills the middle layers.
+        (45, 130, 44.5, 129.5, 131),  # Reaches into the ganglion cells.
+        (78, 130, 60, 77.5, 77.5),  # Leaves room for the INL.
+        (110, 130, 60, 90, 100),  # Crossed by no line.
+    ],
+)
+def test_inner_lines_go_round_a_cyst(roof, floor, ipl_inl, inl_opl, opl_onl):
+    rows = np.array([20, 30, 60, 90, 100, 150, 160, 168])[:, None] + 0.0 * X
+    cyst = np.zeros((200, len(X)), bool)
+    cyst[roof:floor, 150:250] = True
+    cyst[:, 199:202] = False  # A thin wall parts it in two.
+    lines, _ = fit_lines(views(rows), DUKE_BOUNDARIES, {}, cyst)
+    np.testing.assert_allclose(lines[2:5, 200], [ipl_inl, inl_opl, opl_onl], atol=0.5)
+    np.testing.assert_allclose(lines[:, :130], rows[:, :130], atol=0.5)
 
 
 def test_an_outline_of_subretinal_fluid_lifts_the_photoreceptors():
@@ -105,6 +135,18 @@ def test_bridging_removes_an_unsure_spike_and_keeps_a_sure_one():
     bridged = bridge(rows, sigma, width=6, unsure=2.5)
     torch.testing.assert_close(bridged[:, 0], line[:, 0], atol=0.2, rtol=0)
     torch.testing.assert_close(bridged[:, 1], rows[:, 1], atol=0.1, rtol=0)
+
+
+@pytest.mark.parametrize(("repulsion", "knows_fluid", "row"), [(0, True, 80.5), (1, True, 100.5), (1, False, 80.5)])
+def test_votes_inside_fluid_give_way_to_those_at_its_floor(repulsion, knows_fluid, row):
+    """Cells 30-49 are a cyst with a vote each, and its floor, cell 50, has a little more than one."""
+    output = torch.zeros(1, 5, 64, 16)
+    logits, _, _, fluid, visible = output[0]
+    logits[:], fluid[:], visible[:] = -30, -15, 15
+    logits[30:50], logits[50], fluid[30:50] = 0, 0.1, 15
+    method = OrderedPSDF(["OPL-ONL"], fluid_repulsion=repulsion)
+    method.knows_fluid.fill_(knows_fluid)
+    np.testing.assert_allclose(method.decode(output).boundaries, row, atol=0.01)
 
 
 def test_synthetic_lesions_keep_bm_and_unknown_fluid(small_phantom):

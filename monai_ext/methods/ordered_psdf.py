@@ -41,20 +41,26 @@ def _normalised(logits: Tensor) -> tuple[Tensor, Tensor]:
     return weights / total, peak + total.log()
 
 
-def _dice_loss(found: Tensor, truth: Tensor) -> Tensor:
-    return 1 - (2 * (found * truth).sum() + 10) / (found.sum() + truth.sum() + 10)
+def _dice_loss(found: Tensor, truth: Tensor, bscan_weight: float) -> Tensor:
+    """One minus the pooled Dice of (N, h, w) maps, plus `bscan_weight` times the same for each B-scan."""
+    overlap, total = 2 * (found * truth).sum((1, 2)), (found + truth).sum((1, 2))
+    pooled, each = (overlap.sum() + 10) / (total.sum() + 10), (overlap + 10) / (total + 10)
+    return (1 - pooled) + bscan_weight * (1 - each).mean()
 
 
-def _mirror_distance(weights: Tensor, target: Tensor, known: Tensor) -> Tensor:
-    """How far the (N, K, h, w) vote weights differ between a batch's first half and its mirror images in the second.
+def _mirror_distance(weights: Tensor, offset: Tensor, target: Tensor, known: Tensor) -> Tensor:
+    """How far a batch's first half differs from its mirror images in the second.
 
-    Positions count where the (N, K, w) labels of the two are mirror images, so a batch without such pairs gives 0.
+    It compares the (N, K, h, w) vote weights, and each position's (N, K, w) `offset` from its label. Positions count
+    where the labels of the two are mirror images, so a batch without such pairs gives 0.
     """
     half = len(weights) // 2
     first, second = slice(half), slice(half, 2 * half)
     cells = (weights[first] - weights[second].flip(3)).cumsum(2).abs().sum(2)
+    cells = cells.clamp(max=2)  # A choice between two far candidates must not outweigh the labels.
     paired = known[first] & ((target[first] - target[second].flip(2)).abs() < 1e-3)
-    return masked_mean(cells, paired)
+    rows = (offset[first] - offset[second].flip(2)).abs()
+    return masked_mean(cells + 2 * rows, paired)
 
 
 class OrderedPSDF(Method):
@@ -69,8 +75,10 @@ class OrderedPSDF(Method):
         reach: cells either side of a column's median whose votes make its position.
         smoothing: sigma in A-scans of the precision-weighted smoothing along each boundary.
         bridging: draw unsure stretches of a boundary from their surer neighbours.
+        fluid_repulsion: how strongly fluid mutes the votes within it, so that boundaries go round cysts.
         ellipsoid_limit: IS-OS's share of the sigma limit. It is sharp wherever it exists, so less doubt means a gap.
         consistency: weight of the loss on differences between the mirror images that `AddMirrored` puts in a batch.
+        bscan_dice: weight of each B-scan's own Dice loss for fluid. The batch's pooled one overlooks small cysts.
     """
 
     def __init__(
@@ -81,13 +89,16 @@ class OrderedPSDF(Method):
         reach: int = 4,
         smoothing: float = 3.0,
         bridging: bool = False,
+        fluid_repulsion: float = 0.0,
         ellipsoid_limit: float = 1.0,
         consistency: float = 0.0,
+        bscan_dice: float = 0.0,
     ) -> None:
         super().__init__(names)
         self.backbone = CompactUNet(widths)
         self.head = PreciseConv(widths[0], 3 * len(names) + 2)
         self.reach, self.smoothing, self.bridging, self.consistency = reach, smoothing, bridging, consistency
+        self.fluid_repulsion, self.bscan_dice = fluid_repulsion, bscan_dice
         if "IS-OS" in self.names:
             self.lesion_names = ("IRF", "SRF")
             self.limit_shares[self.names.index("IS-OS")] = ellipsoid_limit
@@ -125,11 +136,11 @@ class OrderedPSDF(Method):
         doubt = F.adaptive_avg_pool1d(labels.doubt, output.shape[3])
         miss = (error.square() + doubt[:, :, None].square() + 1e-6).sqrt()
         likelihood = (log_weights - miss / scales - (2 * scales).log()).logsumexp(2)
-        position = (logits.softmax(2) * error).sum(2).abs()
+        offset = (logits.softmax(2) * error).sum(2)
         hold = FIRM_DOUBT / doubt.clamp(min=FIRM_DOUBT)
-        surfaces = masked_mean(hold * (0.5 * cross_entropy + position) - likelihood, known)
+        surfaces = masked_mean(hold * (0.5 * cross_entropy + offset.abs()) - likelihood, known)
         if self.consistency:
-            surfaces = surfaces + self.consistency * _mirror_distance(weights, target, known)
+            surfaces = surfaces + self.consistency * _mirror_distance(weights, offset, target, known)
 
         fluid, visible = output[:, -2:].contiguous().unbind(1)
         visible = visible.amax(1)
@@ -141,12 +152,12 @@ class OrderedPSDF(Method):
         unknown = F.max_pool2d(-labels.fluid, self.backbone.stride) > 0
         graded = (judged[:, None] & ~unknown).float()
         truth, found = truth * graded, fluid.sigmoid() * graded
-        dice = _dice_loss(found, truth)
+        dice = _dice_loss(found, truth, self.bscan_dice)
         if "IS-OS" in self.names:
             # Subretinal fluid is the rarer kind, and would be given up for the other.
             index = self.names.index("IS-OS")
             subretinal = known[:, index, None] & (self.backbone.stride[0] * row_index(output) > target[:, index, None])
-            dice = dice + 0.5 * _dice_loss(found * subretinal, truth * subretinal)
+            dice = dice + 0.5 * _dice_loss(found * subretinal, truth * subretinal, self.bscan_dice)
         pixels = masked_mean(F.binary_cross_entropy_with_logits(fluid, truth, reduction="none"), graded)
         return surfaces + visibility + dice + 10 * pixels
 
@@ -156,7 +167,16 @@ class OrderedPSDF(Method):
             return bridged
         return torch.cat((bridged[:, :-1], bridge(position[:, -1:], sigma[:, -1:], **MEMBRANE_BRIDGE)), 1)
 
+    def _repelled(self, output: Tensor) -> Tensor:
+        """`output` with each vote's weight times the chance that its cell is tissue, to the power `fluid_repulsion`."""
+        if not self.fluid_repulsion:
+            return output
+        count = len(self.names)
+        penalty = self.fluid_repulsion * self.knows_fluid * F.softplus(output[:, -2:-1])
+        return torch.cat((output[:, :count] - penalty, output[:, count:]), 1)
+
     def decode(self, output: Tensor) -> Prediction:
+        output = self._repelled(output)
         weights, log_total = _normalised(output[:, : len(self.names)])
         # When votes split, their mean lies between the candidates, where no boundary is; the median is on one.
         median = (weights.cumsum(2) < 0.5).sum(2)

@@ -18,7 +18,7 @@ UNKNOWN = -1.0
 _FLUID_BRIGHTNESS, _TISSUE_BRIGHTNESS = 0.17, 0.35
 _LEAST_ELLIPSOID_CONTRAST = 0.1
 
-_CAVITY_ROWS = 15
+_OEDEMA_REACH = 40  # A-scans from found fluid, within which a teacher may have missed small cysts.
 _DETACHED_ROWS = 19  # No outer segments are this long.
 _LEAST_TISSUE_ROWS = 70  # Of retina and choroid together.
 
@@ -66,13 +66,10 @@ def _size_at_spacing(teacher: Teacher, scan: Scan) -> tuple[int, int]:
 def _label_bscan(
     views: Views, image: np.ndarray, names: list[str], drawn: Mapping[str, np.ndarray], dry: bool
 ) -> ModelLabels:
-    rows, doubt = fit_lines(views, names, drawn)
+    rows, doubt = fit_lines(views, names, drawn, None if dry else drawn.get("IRF", views.agreed_fluid))
     outlined = np.any([mask.any(axis=0) for mask in drawn.values()], axis=0)
     unseen = (views.no_layers.mean(axis=0) >= 0.5) & ~outlined
     rows[:, unseen] = np.nan
-    if views.fluid is not None and "IS-OS" in names:
-        inner = rows[1 : names.index("IS-OS")]
-        inner[_in_cavity(views.fluid.mean(axis=0) >= 0.5, inner)] = np.nan
     line = dict(zip(names, rows, strict=True))
     brightness = _brightness(image, np.median(views.rows, axis=0))
     # A teacher also gives up on retina that is merely strange to it, so the pixels must show that tissue is missing.
@@ -101,13 +98,6 @@ def _brightness(image: np.ndarray, rows: np.ndarray) -> np.ndarray:
     return (smoothed - low) / max(high - low, 1e-3)
 
 
-def _in_cavity(fluid: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    """Where (K, A-scans) lines cross a tall cavity. Nothing shows there, so only a grader can say where they belong."""
-    deep = ndimage.minimum_filter1d(fluid, _CAVITY_ROWS, axis=0)
-    inside = np.take_along_axis(deep, np.nan_to_num(rows).astype(int).clip(0, len(fluid) - 1), axis=0)
-    return ndimage.maximum_filter1d(inside, _CAVITY_ROWS, axis=1)
-
-
 def _ellipsoid_is_gone(brightness: np.ndarray, is_os: np.ndarray) -> np.ndarray:
     """(A-scans,) where no bright band starts at the IS-OS line. A shadow dims the RPE too, and so does not count."""
 
@@ -131,5 +121,7 @@ def _agreed_fluid(found: np.ndarray, brightness: np.ndarray, line: Mapping[str, 
     if "IS-OS" in line and "OS-RPE" in line:
         detached = line["OS-RPE"] - line["IS-OS"] > _DETACHED_ROWS
         sure |= detached & (depth > line["IS-OS"] + 5) & (brightness < _TISSUE_BRIGHTNESS)
-    possible = ndimage.binary_dilation(found.any(axis=0) | sure, iterations=2) | (dark & ~vitreous)
+    swollen = ndimage.maximum_filter1d(sure.any(axis=0), 2 * _OEDEMA_REACH + 1)
+    dim = dark | (swollen & (brightness < _TISSUE_BRIGHTNESS))
+    possible = ndimage.binary_dilation(found.any(axis=0) | sure, iterations=2) | (dim & ~vitreous)
     return np.select([beneath, sure & dark, possible], [0, 1, UNKNOWN], 0)

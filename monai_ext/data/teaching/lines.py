@@ -7,6 +7,7 @@ import numpy as np
 from scipy import ndimage
 from scipy.linalg import solveh_banded
 
+from monai_ext.data.teaching.cavities import way_round
 from monai_ext.data.teaching.views import Views
 
 AGREED_ROWS = 1.5
@@ -29,6 +30,11 @@ _LINE_STIFFNESS, _LINE_REACH = 1.5, 60
 _MEMBRANE_STIFFNESS, _MEMBRANE_REACH = 7.0, 180
 _WALL_STIFFNESS, _WALL_TOLERANCE_ROWS = 30.0, 5.0
 _END_REACH = 12
+_BEND_ASCANS, _CAVITY_DOUBT = 5, 2.5
+
+# A teacher's BM errs upward under a raised RPE, so it counts less there and wherever it lies above the fit.
+_RAISED_ROWS, _CLIMB_ROWS, _SUSPECT_WEIGHT = 3.0, 0.5, 0.1
+_PLAIN_DOUBT = 1.2  # Rows. A BM that shows this clearly is believed whatever its shape: the macula may be a dome.
 
 
 class Limit(NamedTuple):
@@ -44,15 +50,18 @@ _LIMITS = {
     "IRF": [Limit("IS-OS", above=False, gap=5)],
     "SRF": [Limit("IS-OS", above=True, gap=7), Limit("OS-RPE", above=False, gap=1)],
     "subretinal_matter": [Limit("IS-OS", above=True, gap=1), Limit("BM", above=False, gap=0)],
-    "rpe_elevation": [Limit("OS-RPE", above=True, gap=1), Limit("BM", above=False, gap=0, tight=True)],
+    "rpe_elevation": [Limit("OS-RPE", above=True, gap=1), Limit("BM", above=False, gap=0.5, tight=True)],
 }
 
 
-def fit_lines(views: Views, names: Sequence[str], lesions: Mapping[str, np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+def fit_lines(
+    views: Views, names: Sequence[str], lesions: Mapping[str, np.ndarray], cysts: np.ndarray | None = None
+) -> tuple[np.ndarray, np.ndarray]:
     """Ordered rows and their doubt, both (K, A-scans); rows are NaN where too little is agreed on.
 
     Args:
         lesions: drawn bool (rows, A-scans) masks by kind.
+        cysts: a mask like those, drawn or found, that the inner boundaries must not cross.
     """
     rows = np.median(views.rows, axis=0).astype(float)
     spread = np.abs(views.rows - rows).mean(axis=0)
@@ -66,11 +75,17 @@ def fit_lines(views: Views, names: Sequence[str], lesions: Mapping[str, np.ndarr
                 index = names.index(limit.boundary)
                 _obey(limit, mask, rows[index], weight[index], doubt[index])
 
-    lines = np.full_like(rows, np.nan)
     inner = range(1, names.index("IS-OS")) if "IS-OS" in names else range(0)
+    if inner and cysts is not None:
+        detours = way_round(cysts, dict(zip(names, rows, strict=True)))
+        for index in inner:
+            _take_detour(detours[names[index]], rows[index], weight[index], doubt[index])
+
+    lines = np.full_like(rows, np.nan)
     for index, name in enumerate(names):
         if name == "BM":
-            lines[index], doubt[index] = _membrane(rows[index], weight[index], doubt[index])
+            rpe = rows[names.index("OS-RPE")] if "OS-RPE" in names else rows[index]
+            lines[index], doubt[index] = _membrane(rows[index], rpe, weight[index], doubt[index])
         elif index not in inner:
             lines[index] = _line(rows[index], weight[index])
     for index in inner:
@@ -99,6 +114,13 @@ def _obey(limit: Limit, mask: np.ndarray, rows: np.ndarray, weight: np.ndarray, 
     doubt[moved] = 1 if limit.tight else _BRIDGED_DOUBT + 0.3 * limit.gap
 
 
+def _take_detour(detour: np.ndarray, rows: np.ndarray, weight: np.ndarray, doubt: np.ndarray) -> None:
+    """Move (A-scans,) `rows` to `detour` where that is finite, in place, and leave room for the bends."""
+    moved = np.isfinite(detour)
+    weight[ndimage.binary_dilation(moved, iterations=_BEND_ASCANS)] = 0
+    rows[moved], weight[moved], doubt[moved] = detour[moved], _SUSPECT_WEIGHT, _CAVITY_DOUBT
+
+
 def _line(values: np.ndarray, weight: np.ndarray) -> np.ndarray:
     """Follow the agreed positions closely, and join them straight across the gaps."""
     agreed = np.flatnonzero(weight)
@@ -111,21 +133,39 @@ def _line(values: np.ndarray, weight: np.ndarray) -> np.ndarray:
     return np.where(_within_reach(weight, _LINE_REACH), line, np.nan)
 
 
-def _membrane(rows: np.ndarray, weight: np.ndarray, doubt: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _membrane(
+    rows: np.ndarray, rpe: np.ndarray, weight: np.ndarray, doubt: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     """BM and its doubt. It bends only slowly, so stretches that climb off the eye's wall are dropped and bridged."""
     if np.count_nonzero(weight) < _LEAST_AGREED:
         return np.full(len(rows), np.nan), doubt
-    kept = weight
+    drawn = weight >= _OUTLINE_WEIGHT
+    thickness = np.nan_to_num(rows - rpe)
+    raised = ndimage.maximum_filter1d(thickness, 5) > np.percentile(thickness[weight > 0], 25) + _RAISED_ROWS
+    believed = drawn | (~raised & (doubt < _PLAIN_DOUBT))
+    weight = weight * np.where(raised & ~drawn, _SUSPECT_WEIGHT, 1)
+    bowl = _bowl(rows, weight)
+    rows, kept = rows - bowl, weight
     for _ in range(8):
         climb = smooth(rows, kept, _WALL_STIFFNESS) - rows
-        kept = weight * np.where(weight < _OUTLINE_WEIGHT, climb < _WALL_TOLERANCE_ROWS, 1)
+        kept = weight * (believed | (climb < _WALL_TOLERANCE_ROWS))
     line = smooth(rows, kept, _MEMBRANE_STIFFNESS)
+    for _ in range(4):
+        climbs = ~believed & (line - rows > _CLIMB_ROWS)
+        line = smooth(rows, kept * np.where(climbs, _SUSPECT_WEIGHT, 1), _MEMBRANE_STIFFNESS)
     # A cubic bridge would carry a slip at either end of a wide gap far into it.
     gap = ndimage.distance_transform_edt(kept == 0)
     wall = smooth(rows, kept, _WALL_STIFFNESS)
-    line = smooth(np.where(kept > 0, line, wall), np.where(kept > 0, 1, 0.02), _MEMBRANE_STIFFNESS / 2)
+    line = bowl + smooth(np.where(kept > 0, line, wall), np.where(kept > 0, 1, 0.02), _MEMBRANE_STIFFNESS / 2)
     doubt = np.where(kept > 0, doubt, _BRIDGED_DOUBT + _DOUBT_PER_ASCAN * gap)
     return np.where(_within_reach(kept, _MEMBRANE_REACH), line, np.nan), doubt
+
+
+def _bowl(rows: np.ndarray, weight: np.ndarray) -> np.ndarray:
+    """The eye's own curve as a parabola. A stiff spline would take the sides of a myopic eye for climbs."""
+    x, known = np.linspace(-1, 1, len(rows)), weight > 0
+    curvature = np.polyfit(x[known], rows[known], 2, w=np.sqrt(weight[known]))[0]
+    return min(curvature, 0) * x**2
 
 
 def _within_reach(weight: np.ndarray, reach: int) -> np.ndarray:

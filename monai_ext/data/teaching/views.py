@@ -29,6 +29,11 @@ class Views(NamedTuple):
     no_layers: np.ndarray
     fluid: np.ndarray | None
 
+    @property
+    def agreed_fluid(self) -> np.ndarray | None:
+        """bool (rows, A-scans): fluid in at least half of the views."""
+        return None if self.fluid is None else self.fluid.mean(axis=0) >= 0.5
+
 
 def look(teacher: Teacher, bscan: np.ndarray, names: Sequence[str]) -> Views:
     """Segment a (rows, A-scans) B-scan in each of the `VIEWS`, for the boundaries `names`."""
