@@ -53,7 +53,7 @@ def test_geometry_moves_a_boundary_with_its_edge(seed):
     rows = 100 + 8 * torch.sin(torch.arange(240) / 25).view(1, 1, -1)
     move = T.RandGeometry(
         size=(80, 64), flip=0.5, axial_zoom=(0.8, 1.4), lateral_zoom=(0.7, 2), rotate=0.2, shear=0.1, tilt=0.3,
-        curve=10, jitter=2, translate=5, anchor="retina",
+        curve=10, ripple=5, jitter=2, translate=5, anchor="retina",
     )  # fmt: skip
     labels = rows.clone()
     labels[..., :65] = labels[..., -65:] = torch.nan  # Keeps the crop clear of the frame's black edge.

@@ -31,6 +31,7 @@ class RandGeometry(RandBScanTransform):
         shear: largest sideways shift per row, in A-scans.
         tilt: largest added slope, in rows per A-scan.
         curve: largest added bend, in rows at 100 A-scans from the centre.
+        ripple: size in rows of the strongest slow waves in the wall, as in a dome-shaped macula. Most are far weaker.
         jitter: largest A-scan to A-scan eye motion, in rows.
         translate: largest vertical shift in rows.
         anchor: the row that stays put: the image's `centre` or `bottom`, or the `retina`, which is centred.
@@ -51,6 +52,7 @@ class RandGeometry(RandBScanTransform):
         shear: float = 0.0,
         tilt: float = 0.0,
         curve: float = 0.0,
+        ripple: float = 0.0,
         jitter: float = 0.0,
         translate: float = 0.0,
         anchor: str = "centre",
@@ -64,7 +66,7 @@ class RandGeometry(RandBScanTransform):
             raise ValueError(f"anchor must be centre, bottom or retina, got {anchor!r}")
         self.size, self.flip, self.zooms, self.anchor = size, flip, (axial_zoom, lateral_zoom), anchor
         self.rotate, self.shear, self.tilt, self.curve = rotate, shear, tilt, curve
-        self.jitter, self.translate, self.pull = jitter, translate, pull
+        self.ripple, self.jitter, self.translate, self.pull = ripple, jitter, translate, pull
 
     def edit(self, scans: BScans, draw: Draw) -> BScans:
         height, width = self.size or scans.image.shape[1:]
@@ -78,9 +80,10 @@ class RandGeometry(RandBScanTransform):
 
         x = torch.arange(width, device=angle.device).view(1, 1, -1) - (width - 1) / 2
         bend = draw.signed(self.tilt) * x + draw.signed(self.curve) * (x / 100) ** 2
-        if self.jitter:
-            motion = F.interpolate(draw.wave(12), width, mode="linear")
-            bend = bend + self.jitter * draw.uniform(0, 1) ** 8 * motion
+        for size, period in ((self.ripple, 110), (self.jitter, 12)):
+            if size:
+                wave = F.interpolate(draw.wave(period), width, mode="linear")
+                bend = bend + size * draw.uniform(0, 1) ** 8 * wave
         # Source position of the output pixel at row target_y + y: (row_0 + row_y * y, column_0 + column_y * y).
         row_0, row_y = source_y + (angle.sin() * x - bend) / axial, angle.cos() / axial
         column_0, column_y = source_x + angle.cos() * x / lateral, (draw.signed(self.shear) - angle.sin()) / lateral
