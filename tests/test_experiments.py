@@ -1,11 +1,15 @@
 import json
 import shutil
+from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
+import pytest
 
 from monai_ext.cli import main
+from monai_ext.data.phantom import make_phantom
 from monai_ext.engines.weights import read_weights
-from monai_ext.experiments import ablation, heads
+from monai_ext.experiments import ablation, heads, robustness
 from monai_ext.experiments.study import Study
 from monai_ext.inference.bundles import find_bundle
 from monai_ext.networks.compact_unet import CompactUNet
@@ -69,3 +73,18 @@ def test_every_head_trains_on_the_same_backbone_and_a_rerun_trains_nothing(phant
     assert np.isfinite(errors).all()
     assert [row["mad_um"] for row in heads.run(study)["heads"]] == errors
     assert backbones == [backbones[0]] * len(heads.VARIANTS)
+
+
+def test_the_display_curve_figure_is_the_largest_change_in_drusen_volume(monkeypatch):
+    scan, truth = make_phantom(shape=(2, 160, 96))
+    volumes = iter([0.050, 0.053, 0.044])
+    shown = []
+
+    def analyse(displayed, _):
+        shown.append(int(displayed.image[0, 0, 0]))
+        return SimpleNamespace(drusen=SimpleNamespace(volume_mm3=next(volumes)))
+
+    monkeypatch.setattr(robustness, "analyse", analyse)
+    grey = replace(scan, image=np.full_like(scan.image, 128))
+    assert robustness.drusen_change(lambda _: truth, grey) == pytest.approx(0.12)
+    assert shown == [128, 171, 81]

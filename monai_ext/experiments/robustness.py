@@ -8,9 +8,12 @@ from PIL import Image
 from monai_ext import io
 from monai_ext.analysis import analyse
 from monai_ext.experiments.study import Study, Table
+from monai_ext.inference import Segmenter
 from monai_ext.inference.resampling import rescale_rows
 from monai_ext.metrics import summarise
 from monai_ext.scan import Scan, Spacing
+
+_LOG_FLOOR = 2.44e-4  # The intensity that the log display shows as black.
 
 
 def run(study: Study) -> dict[str, Table]:
@@ -27,6 +30,8 @@ def run(study: Study) -> dict[str, Table]:
         "A-scans with an error over 10 px that are flagged": mean["gross_flagged_fraction"],
         "Bonn BM error (px)": study.bonn_error(model),
     }
+    if study.bonn:
+        figures["Bonn drusen volume, change with the display curve"] = drusen_change(segmenter, study.bonn[0])
 
     differences = []
     for noisy in sorted((study.data_dir / "bioptigen_pairs").glob("*_noisy.tif")):
@@ -59,3 +64,12 @@ def run(study: Study) -> dict[str, Table]:
         passed = [analyse(scan, segmenter(scan)).status == "ok" for scan in scans]
         figures[f"Single test B-scans that are ok, {kind}"] = float(np.mean(passed))
     return {"robustness": [{"measure": measure, "value": value} for measure, value in figures.items()]}
+
+
+def drusen_change(segmenter: Segmenter, scan: Scan) -> float:
+    """The largest relative change in drusen volume when a fourth-root scan is shown in log or with a gamma of 2.4."""
+    intensity = (scan.image / 255) ** 4
+    displays = (np.log(intensity + _LOG_FLOOR) - np.log(_LOG_FLOOR)) / -np.log(_LOG_FLOOR), intensity ** (1 / 2.4)
+    scans = [scan, *(replace(scan, image=np.rint(255 * shown.clip(0, 1)).astype(np.uint8)) for shown in displays)]
+    as_stored, *others = np.array([analyse(each, segmenter(each)).drusen.volume_mm3 for each in scans], float)
+    return float(np.abs(np.array(others) / as_stored - 1).max())
