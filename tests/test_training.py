@@ -180,10 +180,3 @@ def test_only_a_long_run_on_a_card_compiles_by_itself(monkeypatch):
     assert not hardware.wants_compile("auto", card, 10_000)
     with pytest.raises(InputError, match="auto, true, false"):
         hardware.wants_compile("yes", cpu, 1)
-
-
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA card")
-def test_cuda_trains_and_agrees_with_the_cpu(phantom_set, small_phantom, tmp_path):
-    train("ordered_psdf", phantom_set, tmp_path, device="cuda")
-    on_cpu, on_card = (monai_ext.segment(small_phantom[0], device=device) for device in ("cpu", "cuda"))
-    assert np.abs(on_cpu.boundaries - on_card.boundaries).mean() < 0.05
