@@ -1,4 +1,4 @@
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 VENV ?= .venv
 BIN := $(VENV)/bin
 
@@ -19,9 +19,8 @@ benchmark: $(VENV)/.installed
 	$(BIN)/python -m tests.benchmarks.run
 
 $(VENV)/.installed: pyproject.toml
-	@$(PYTHON) -c "import sys; sys.exit('octlayers needs Python 3.11 or newer: make PYTHON=python3.11' if sys.version_info < (3, 11) else 0)"
+	@$(PYTHON) -c "import sys; sys.exit(sys.version_info < (3, 14))" || { echo "octlayers needs Python 3.14: install it, or run make PYTHON=/path/to/it"; exit 1; }
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/python -m pip install --quiet torch==2.13.0
 	$(BIN)/python -m pip install --quiet --editable .
 	touch $@
 

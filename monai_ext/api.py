@@ -60,7 +60,7 @@ def _may_have_card() -> bool:
     return any(any(Path(folder).glob(f"lib/*torch_{kind}*")) for folder in folders for kind in kinds)
 
 
-def load_trainer(bundle: str | Path = DEFAULT_BUNDLE, **overrides: Any) -> "BScanTrainer":
+def load_trainer(bundle: str | Path = DEFAULT_BUNDLE, **overrides: Any) -> BScanTrainer:
     """A bundle's trainer without its handlers, so that it writes and logs nothing."""
     from monai_ext.engines.workflow import load_config
 

@@ -22,7 +22,7 @@ def _numbers(value: Any, counts: range, expected: str) -> list[Any]:
     parts: Any = re.split(r"\s*,\s*", value.strip()) if isinstance(value, str) else value
     try:
         numbers = [None if part is None else float(part) for part in (parts if hasattr(parts, "__len__") else [parts])]
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         numbers = []
     if len(numbers) not in counts or not all(number is None or math.isfinite(number) for number in numbers):
         raise InputError(f"cannot read {value!r}: expected {expected}")

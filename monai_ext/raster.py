@@ -108,7 +108,7 @@ class Grid:
     knows_right: bool = True
 
     @classmethod
-    def regular(cls, count: int, width: int, lateral: float, step: float, orientation: Orientation) -> "Grid":
+    def regular(cls, count: int, width: int, lateral: float, step: float, orientation: Orientation) -> Grid:
         """Horizontal B-scans, each `step` farther toward inferior than the one before."""
         x, y = np.meshgrid([0, (width - 1) * lateral], np.arange(count) * step)
         return cls(np.stack([x, y], axis=-1), width, orientation)

@@ -192,7 +192,7 @@ class Surfaces:
             object.__setattr__(self, name, value)
 
     @classmethod
-    def from_labels(cls, boundaries: np.ndarray, names: tuple[str, ...], fluid: np.ndarray | None = None) -> "Surfaces":
+    def from_labels(cls, boundaries: np.ndarray, names: tuple[str, ...], fluid: np.ndarray | None = None) -> Surfaces:
         """Wrap reference boundaries, which have no sigma and count as reliable wherever one is drawn."""
         rows = np.ascontiguousarray(boundaries, dtype=np.float32)
         return cls(rows, tuple(names), np.full_like(rows, np.nan), np.any(np.isfinite(rows), axis=1), fluid)

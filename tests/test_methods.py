@@ -1,3 +1,4 @@
+import sys
 from itertools import product
 
 import numpy as np
@@ -9,6 +10,7 @@ from sklearn.ensemble import RandomForestClassifier
 from monai_ext import methods as M
 from monai_ext.anatomy import DUKE_BOUNDARIES
 from monai_ext.engines.workflow import load_config
+from monai_ext.errors import InputError
 from monai_ext.inference.bundles import find_bundle
 from monai_ext.methods.base import targets
 from monai_ext.methods.rnet import corrupt
@@ -177,6 +179,12 @@ def test_the_graph_search_finds_what_trying_everything_finds(seed):
     total = cost[np.arange(2)[:, None], surfaces, np.arange(3)].sum((1, 2)) + step_cost * steps.sum((1, 2))
     best = surfaces[np.where(allowed, total, np.inf).argmin()]
     np.testing.assert_array_equal(optimal_surfaces(cost, max_step, gaps, step_cost), best)
+
+
+def test_the_graph_search_names_the_extra_that_it_needs(monkeypatch):
+    monkeypatch.setitem(sys.modules, "maxflow", None)
+    with pytest.raises(InputError, match=r"\.\[graph\]"):
+        optimal_surfaces(np.zeros((1, 5, 3)), np.array([1]), np.zeros((0, 2), int))
 
 
 def test_sizes_match_the_papers():

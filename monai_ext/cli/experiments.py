@@ -1,7 +1,7 @@
 """`octlayers experiments`."""
 
 import argparse
-import importlib
+import importlib.util
 import math
 from pathlib import Path
 from typing import Any
@@ -30,13 +30,11 @@ def register(commands: Any) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from monai_ext.api import DEFAULT_BUNDLE
     from monai_ext.engines import Tracker
     from monai_ext.experiments.study import Study
     from monai_ext.io import write_table
-    from monai_ext.zoo.build import bundle_names
 
-    bundles = args.bundles or sorted(bundle_names(), key=lambda name: name != DEFAULT_BUNDLE)
+    bundles = args.bundles or _shipped_bundles()
     study = Study(args.data, args.output, bundles, args.manifest)
     params = {"bundles": bundles, "manifest_sha256": study.manifest.sha256}
     with Tracker("experiments", args.output, params=params, enabled=not args.no_mlflow) as tracker:
@@ -49,6 +47,18 @@ def run(args: argparse.Namespace) -> int:
                     tracker.save(file)
                 print(f"Wrote {path}")
     return 0
+
+
+def _shipped_bundles() -> list[str]:
+    """Those that can run here, the default first."""
+    from monai_ext.api import DEFAULT_BUNDLE
+    from monai_ext.zoo.build import bundle_names
+
+    names = sorted(bundle_names(), key=lambda name: name != DEFAULT_BUNDLE)
+    if importlib.util.find_spec("maxflow") is None:
+        print('Leaving out forest_graph, which needs pip install ".[graph]"')
+        names.remove("forest_graph")
+    return names
 
 
 def _metrics(table: str, row: dict[str, Any]) -> dict[str, float]:

@@ -99,7 +99,7 @@ def _lesion_values(args: argparse.Namespace) -> dict[str, list[int | str]] | Non
     return values or None
 
 
-def _find_entries(args: argparse.Namespace) -> tuple[Path, list[list["Entry"]]]:
+def _find_entries(args: argparse.Namespace) -> tuple[Path, list[list[Entry]]]:
     """The data folder, and the entries from each place that the call names. Prints what is left out."""
     from monai_ext.authoring import entries
     from monai_ext.authoring.building import data_folder
@@ -145,7 +145,7 @@ def run_check(args: argparse.Namespace) -> int:
     return _check(manifest, _absolute(manifest.path).parent if own else Path.cwd())
 
 
-def _check(manifest: "Manifest", folder: Path) -> int:
+def _check(manifest: Manifest, folder: Path) -> int:
     """Print what the manifest holds and what is wrong with it, and draw its contact sheet in `folder`."""
     from monai_ext.authoring.discovery import SHEET_SUFFIX
     from monai_ext.authoring.review import review
@@ -166,7 +166,7 @@ def _check(manifest: "Manifest", folder: Path) -> int:
     return 0
 
 
-def _train_command(manifest: "Manifest") -> str:
+def _train_command(manifest: Manifest) -> str:
     from monai_ext.inference.bundles import find_bundle
 
     bundle = find_bundle("ordered_psdf")

@@ -27,5 +27,5 @@ def _login_name() -> str:
 
     try:
         return getpass.getuser()
-    except (OSError, KeyError):  # a container's user may have none; the page then asks
+    except OSError, KeyError:  # a container's user may have none; the page then asks
         return ""

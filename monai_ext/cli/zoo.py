@@ -50,7 +50,7 @@ def _print_table(rows: Sequence[Sequence[Any]]) -> None:
     cells = [["".join(char if char.isprintable() else " " for char in str(cell)) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     for row in cells:
-        print("  ".join(map(str.ljust, row, widths)).rstrip())
+        print("  ".join(map(str.ljust, row, widths, strict=True)).rstrip())
 
 
 def run_list(args: argparse.Namespace) -> int:

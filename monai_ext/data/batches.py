@@ -70,7 +70,7 @@ class RandomBatches(Randomizable):
         chances = np.array([self.weights.get(example.source, 1.0) / sizes[example.source] for example in examples])
         self.examples, self._chances = examples, chances / chances.sum()
 
-    def set_random_state(self, seed: int | None = None, state: np.random.RandomState | None = None) -> "RandomBatches":
+    def set_random_state(self, seed: int | None = None, state: np.random.RandomState | None = None) -> RandomBatches:
         super().set_random_state(seed, state)
         self.augmentation.set_random_state(self.R.randint(2**31))
         return self

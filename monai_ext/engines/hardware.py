@@ -22,7 +22,7 @@ def pick_device(name: str | torch.device | None = "auto") -> torch.device:
     try:
         device = torch.device(str(name))
         torch.empty(1, device=device)
-    except (RuntimeError, AssertionError, ImportError):
+    except RuntimeError, AssertionError, ImportError:
         device = None
     if device is None or device.type not in ("cpu", "cuda"):
         raise InputError(f"device {name!r} is not available here; use auto, cpu, or cuda:N on a machine with a card")

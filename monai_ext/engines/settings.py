@@ -100,7 +100,7 @@ class Settings:
         reset = {name: self.setting(name).default for name in self.values if self.setting(name).private}
         return {**self.values, **reset}
 
-    def checked(self) -> "Settings":
+    def checked(self) -> Settings:
         """The same settings, each as its type.
 
         Raises:

@@ -82,7 +82,7 @@ class _Overlap(NamedTuple):
     drawn: int
 
     @classmethod
-    def of(cls, pairs: Iterable[tuple[np.ndarray, np.ndarray]]) -> "_Overlap":
+    def of(cls, pairs: Iterable[tuple[np.ndarray, np.ndarray]]) -> _Overlap:
         return cls(*np.sum([((found & drawn).sum(), found.sum(), drawn.sum()) for found, drawn in pairs], axis=0))
 
     @property

@@ -35,7 +35,7 @@ def run(study: Study) -> dict[str, Table]:
         clean = [segmenter(scan) for scan, _ in study.test]
         for kind, (scans, regions) in corrupted.items():
             raw = [segmenter(scan) for scan in scans]
-            before, after = ([*map(calibrate, results, scans)] for results in (clean, raw))
+            before, after = ([*map(calibrate, results, scans, strict=True)] for results in (clean, raw))
             stages = {
                 "raw_variance_before": clean,
                 "raw_variance_after": raw,

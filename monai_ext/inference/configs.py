@@ -13,7 +13,7 @@ def read_config(path: Path) -> dict[str, Any]:
     """A JSON file of a bundle's `configs` folder."""
     try:
         config = json.loads(path.read_bytes())
-    except (FileNotFoundError, ValueError, RecursionError):
+    except FileNotFoundError, ValueError, RecursionError:
         config = None
     if not isinstance(config, dict):
         raise InputError(f"{path}: missing, or not a JSON object; restore it from the bundle or the training run")

@@ -88,7 +88,7 @@ class FastModel:
                 lesion_names=tuple(about["lesion_names"]),
                 crops=about["crops"],
             )
-        except (OSError, ValueError, KeyError, TypeError):
+        except OSError, ValueError, KeyError, TypeError:
             return None
 
     def save(self, folder: Path, digest: str, notes: Mapping[str, Any]) -> None:

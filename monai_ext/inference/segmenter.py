@@ -35,7 +35,7 @@ class Backend(Protocol):
 
 def cores() -> int:
     """The cores that this process may use; the processes of torchrun share a machine's."""
-    count = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    count = os.process_cpu_count() or 1
     return max(1, count // int(os.environ.get("LOCAL_WORLD_SIZE", 1)))
 
 

@@ -52,6 +52,6 @@ def file_stamp(path: Path) -> str | None:
     """What changes whenever a file is written, found without reading it; None if there is no such file."""
     try:
         stat = path.stat()
-    except (FileNotFoundError, NotADirectoryError):
+    except FileNotFoundError, NotADirectoryError:
         return None
     return f"{stat.st_size} {stat.st_mtime_ns} {stat.st_ctime_ns}"

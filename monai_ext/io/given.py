@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import replace
-from typing import TypeVar, get_args
+from typing import get_args
 
 import numpy as np
 
@@ -10,15 +10,13 @@ from monai_ext.errors import InputError
 from monai_ext.raster import rescale
 from monai_ext.scan import BscanOrder, Eye, Geometry, Scan, Spacing
 
-Recorded = TypeVar("Recorded", Scan, Geometry)
-
 _AXES = {"axial": "axial spacing", "lateral": "lateral spacing", "bscan": "B-scan spacing"}
 _ROUNDING = 0.03  # people type 3.9 for 3.872, and 120 for 123
 _LENGTH_OF_EYE = 0.25  # how far a true size on the fundus lies from one that assumes an average eye
 _OPPOSITE: dict[BscanOrder, BscanOrder] = {"inferior-first": "superior-first", "superior-first": "inferior-first"}
 
 
-def apply_given(
+def apply_given[Recorded: (Scan, Geometry)](
     recorded: Recorded, *, spacing: Spacing | None = None, eye: Eye | None = None, bscan_order: BscanOrder | None = None
 ) -> Recorded:
     """A scan or its geometry with the given values in place of the file's, and a doubt for each contradiction.
@@ -44,7 +42,7 @@ def geometry_of(scan: Scan | Geometry) -> Geometry:
     return scan.geometry if isinstance(scan, Scan) else scan
 
 
-def _with_spacing(recorded: Recorded, given: Spacing) -> Recorded:
+def _with_spacing[Recorded: (Scan, Geometry)](recorded: Recorded, given: Spacing) -> Recorded:
     own = recorded.spacing
     wanted = {axis: getattr(given, axis) for axis in _AXES if axis != "bscan" or recorded.pattern == "volume"}
     wanted = {axis: value for axis, value in wanted.items() if value is not None}
@@ -76,7 +74,7 @@ def _contradicts(value: float, own: Spacing, axis: str) -> bool:
     return not math.isclose(value, recorded, rel_tol=tolerance)
 
 
-def _with_eye(recorded: Recorded, eye: Eye) -> Recorded:
+def _with_eye[Recorded: (Scan, Geometry)](recorded: Recorded, eye: Eye) -> Recorded:
     if eye not in get_args(Eye):
         raise InputError(f"the eye {eye!r} is unknown; give left or right")
     doubts: tuple[str, ...] = recorded.doubts
@@ -85,7 +83,7 @@ def _with_eye(recorded: Recorded, eye: Eye) -> Recorded:
     return replace(recorded, eye=eye, eye_origin="given", doubts=doubts)
 
 
-def _with_order(recorded: Recorded, stored: BscanOrder) -> Recorded:
+def _with_order[Recorded: (Scan, Geometry)](recorded: Recorded, stored: BscanOrder) -> Recorded:
     if stored not in _OPPOSITE:
         raise InputError(f"the B-scan order {stored!r} is unknown; give {' or '.join(_OPPOSITE)}")
     if recorded.pattern != "volume":

@@ -5,14 +5,11 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import PurePath
-from typing import Generic, TypeVar
 
 from natsort import natsort_keygen, ns
 
 from monai_ext.io.format import EYES
 from monai_ext.scan import Eye
-
-Name = TypeVar("Name", bound=PurePath)
 
 _NATURAL = natsort_keygen(alg=ns.IGNORECASE | ns.PATH)
 _COPY = re.compile(r"(.+?)(?: ?\(\d+\)|[ _-]+(?:copy|kopie|copie|copia)(?: ?\(?\d+\)?)?)|copy of (.+)")
@@ -21,19 +18,19 @@ _EYE_WORDS: dict[str, Eye] = {**EYES, "RIGHT": "right", "LEFT": "left"}
 
 
 @dataclass(frozen=True)
-class Stack(Generic[Name]):
+class Stack[Name: PurePath]:
     """The pictures of one volume in order, with each one's number if their names count them."""
 
     files: Sequence[Name]
     numbers: Sequence[int] | None = None
 
 
-def natural(paths: Iterable[Name]) -> list[Name]:
+def natural[Name: PurePath](paths: Iterable[Name]) -> list[Name]:
     """Sort by name as people count: 9, then 10."""
     return sorted(paths, key=lambda path: (_NATURAL(path.name), path.name))
 
 
-def split_stack(files: Sequence[Name]) -> tuple[list[Stack[Name]], list[Name]]:
+def split_stack[Name: PurePath](files: Sequence[Name]) -> tuple[list[Stack[Name]], list[Name]]:
     """Part one folder's pictures, given in natural order, into volumes and strays.
 
     A volume's names differ only in a counter. Where most names are not like that, all are one volume.
@@ -67,7 +64,7 @@ def _original(file: PurePath) -> str | None:
     return found and (found[1] or found[2])
 
 
-def _by_counter(files: list[Name]) -> list[Stack[Name]]:
+def _by_counter[Name: PurePath](files: list[Name]) -> list[Stack[Name]]:
     """Split names that differ only in numbers: one of those counts the B-scans, and the others name the volume."""
     rows = [tuple(map(int, _NUMBER.findall(file.name))) for file in files]
     columns = list(zip(*rows, strict=True))

@@ -36,7 +36,7 @@ class Overlap(NamedTuple):
     both: int
 
     @classmethod
-    def of(cls, found: np.ndarray, drawn: np.ndarray) -> "Overlap":
+    def of(cls, found: np.ndarray, drawn: np.ndarray) -> Overlap:
         return cls(*(int(np.count_nonzero(mask)) for mask in (found, drawn, found & drawn)))
 
     @property

@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from monai_ext.errors import InputError
+
 UNCUTTABLE = 1e9
 
 
@@ -14,7 +16,10 @@ def optimal_surfaces(cost: np.ndarray, max_step: np.ndarray, gaps: np.ndarray, s
         gaps: (K - 1, 2) least and greatest rows from each surface to the next. The least must fit in the image.
         step_cost: added for each row that a surface moves between neighbouring columns.
     """
-    import maxflow
+    try:
+        import maxflow
+    except ModuleNotFoundError:
+        raise InputError('forest_graph needs PyMaxflow: in the clone, run pip install ".[graph]"') from None
 
     count, rows, _ = cost.shape
     graph = maxflow.GraphFloat(cost.size, 5 * cost.size)

@@ -32,7 +32,7 @@ class BScanSurfaces(NamedTuple):
     lesions: np.ndarray | None
 
     @classmethod
-    def of(cls, surfaces: Surfaces, index: int) -> "BScanSurfaces":
+    def of(cls, surfaces: Surfaces, index: int) -> BScanSurfaces:
         """Views of B-scan `index`."""
         return cls(
             boundaries=surfaces.boundaries[index],

@@ -57,7 +57,7 @@ class Pictures:
             with zipfile.ZipFile(self.path or "") as archive:
                 held = set(archive.namelist())
                 return [next((archive.read(name) for name in names if name in held), b"") for names in choices]
-        except (FileNotFoundError, zipfile.BadZipFile):
+        except FileNotFoundError, zipfile.BadZipFile:
             return [b""] * len(choices)
 
 

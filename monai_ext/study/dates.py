@@ -37,7 +37,7 @@ class DateReader:
                 raise ValueError(text)
         except InputError:
             raise
-        except (ValueError, OverflowError):
+        except ValueError, OverflowError:
             raise InputError(f"{text[:40]!r} is not the date of a scan; write it as 2024-03-25") from None
         return day.isoformat()
 

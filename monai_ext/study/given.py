@@ -37,7 +37,7 @@ class Given:
     own: dict[str, str] = field(default_factory=dict)
 
     @classmethod
-    def from_options(cls, spacing: Any = None, eye: Any = None, fovea: Any = None, bscan_order: Any = None) -> "Given":
+    def from_options(cls, spacing: Any = None, eye: Any = None, fovea: Any = None, bscan_order: Any = None) -> Given:
         """From the options of a call, in any form that `monai_ext.options` takes."""
         steps = parse_spacing(spacing) or Spacing()
         fovea_bscan, fovea_ascan = parse_fovea(fovea) or (None, None)
@@ -60,7 +60,7 @@ class Given:
     def fovea(self) -> tuple[float, float] | None:
         return None if self.fovea_bscan is None or self.fovea_ascan is None else (self.fovea_bscan, self.fovea_ascan)
 
-    def over(self, other: "Given") -> "Given":
+    def over(self, other: Given) -> Given:
         """These values, and the other's where these are not given."""
         return replace(other, **{name: value for name, value in vars(self).items() if value not in (None, {})})
 

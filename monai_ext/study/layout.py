@@ -63,7 +63,7 @@ def read_json(path: Path) -> dict[str, Any] | None:
     try:
         values = json.loads(path.read_bytes())
         version = values.pop("format_version")
-    except (FileNotFoundError, NotADirectoryError, ValueError, KeyError, AttributeError, TypeError):
+    except FileNotFoundError, NotADirectoryError, ValueError, KeyError, AttributeError, TypeError:
         return None
     if version > FORMAT_VERSION:
         raise InputError(f"{path}: was written by a newer octlayers; upgrade to use this results folder")

@@ -30,7 +30,7 @@ class Matcher:
         self.records: dict[Path, Record] = {}
         self.contents: dict[Path, str] = {}
 
-    def match(self) -> "Matcher":
+    def match(self) -> Matcher:
         """The surest signs come first. Last, a record gets a new file at its path that is no other patient's."""
         self._in_place(lambda item, record: record.stamp == stamp_of(files_of(item)))
         self._read_contents()

@@ -24,7 +24,7 @@ MANY_INPUTS = 100
 _worker: Worker
 
 
-def work_through(worker: Worker, records: Sequence[Record], *, processes: bool) -> Generator[Record, None, None]:
+def work_through(worker: Worker, records: Sequence[Record], *, processes: bool) -> Generator[Record]:
     """Run the worker on each record, and yield each as it is finished. The first error ends the run.
 
     Args:

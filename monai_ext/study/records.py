@@ -66,7 +66,7 @@ class Record:
     scans: list[Entry] = field(default_factory=list)
 
     @classmethod
-    def from_json(cls, values: dict[str, Any]) -> "Record":
+    def from_json(cls, values: dict[str, Any]) -> Record:
         values["options"], values["row"] = Given(**values["options"]), Given(**values["row"])
         values["scans"] = [Entry(**entry) for entry in values["scans"]]
         return cls(**values)
@@ -75,7 +75,7 @@ class Record:
     def given(self) -> Given:
         return self.row.over(self.options)
 
-    def copy(self) -> "Record":
+    def copy(self) -> Record:
         return replace(self, scans=[replace(entry) for entry in self.scans])
 
     def save(self, root: Path) -> None:

@@ -22,14 +22,14 @@ class ScanFolder:
         self.path, self.stage = root / name, root / layout.STAGE / name
         self._lines: dict[str, Surfaces] = {}
 
-    def reuse_lines(self, earlier: "ScanFolder") -> None:
+    def reuse_lines(self, earlier: ScanFolder) -> None:
         """Spare reading again what an earlier look at this folder has read. Stored corrections never change."""
         if (earlier.path, earlier.state.files.get(layout.MODEL)) == (self.path, self.state.files.get(layout.MODEL)):
             needed = {layout.MODEL, self.state.grading.lines} & {layout.MODEL, earlier.state.grading.lines}
             self._lines = {name: earlier._lines[name] for name in needed if name in earlier._lines}
 
     @classmethod
-    def open(cls, root: Path, name: str) -> "ScanFolder | None":
+    def open(cls, root: Path, name: str) -> ScanFolder | None:
         state = State.load(root / name)
         return None if state is None else cls(root, name, state)
 

@@ -113,7 +113,7 @@ class State:
     figures: dict[str, Any] = field(default_factory=dict)
 
     @classmethod
-    def load(cls, folder: Path) -> "State | None":
+    def load(cls, folder: Path) -> State | None:
         if (values := layout.read_json(folder / layout.STATE)) is None:
             return None
         values["given"] = Given(**values["given"])

@@ -173,7 +173,7 @@ class RandBScanTransform(RandomizableTransform):
     ) -> BScans:
         """The edited B-scans; a `MetaTensor` stays one. `in_place` lets the inputs be overwritten, to save a copy."""
         given = (image, boundaries, fluid, hidden, doubt, None)
-        return BScans(*map(like, given, self._edit_some(BScans.of(*given), in_place)))
+        return BScans(*map(like, given, self._edit_some(BScans.of(*given), in_place), strict=True))
 
     def _edit_some(self, scans: BScans, in_place: bool) -> BScans:
         chosen = np.flatnonzero(self.R.random_sample(len(scans.image)) < self.prob)

@@ -65,7 +65,7 @@ def read_index(path: Path, label: str) -> list[Release]:
         ]
     except InputError as error:
         raise InputError(f"{label}: {error}; upgrade octlayers, or ask the zoo's owner to pack it again") from None
-    except (ValueError, KeyError, TypeError, RecursionError):
+    except ValueError, KeyError, TypeError, RecursionError:
         raise InputError(f"{label}: not a zoo index; give a place that `octlayers zoo pack` wrote to") from None
     return sorted(releases, key=lambda release: (release.name, version_numbers(release.version)))
 

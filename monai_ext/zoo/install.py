@@ -104,7 +104,7 @@ def _unpack(archive: Path, name: str, folder: Path) -> Path:
                 if escapes or stat.S_ISLNK(member.external_attr >> 16):
                     raise InputError(f"{archive.name}: {member.filename!r} is a link or lies outside {name}/; {advice}")
             content.extractall(folder)
-    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError):
+    except zipfile.BadZipFile, zlib.error, EOFError, RuntimeError:
         raise InputError(f"{archive.name}: not a readable zip archive; {advice}") from None
     return folder / name
 

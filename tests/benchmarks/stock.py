@@ -25,7 +25,7 @@ def stock_trainer(ours, batch_size, steps):
         return labels.image[:, None], labels
 
     device = ours.state.device
-    workers = min(8, os.cpu_count()) if device.type == "cuda" else 0
+    workers = min(8, os.process_cpu_count()) if device.type == "cuda" else 0
     dataset = Dataset(range(batch_size * steps), crop)
     loader = DataLoader(dataset, batch_size=batch_size, num_workers=workers, persistent_workers=workers > 0)
     network = OrderedPSDF(ours.method.names).to(device)

@@ -56,7 +56,7 @@ class Source:
     bscans: list[int]
 
     @classmethod
-    def of(cls, scan: Scan) -> "Source":
+    def of(cls, scan: Scan) -> Source:
         """Raises `InputError` if the scan is not from DICOM, or its files lack the UIDs to refer to."""
         if not is_dicom(scan):
             raise InputError(f"{scan.source or 'array'}: a DICOM Segmentation needs a DICOM scan to refer to")
@@ -74,7 +74,7 @@ class Source:
         return cls([files[path][index] for path, index in map(scan.frames.__getitem__, bscans)], bscans)
 
     @property
-    def header(self) -> "Dataset":
+    def header(self) -> Dataset:
         return self.frames[0].header
 
     @cached_property
@@ -90,7 +90,7 @@ class Source:
         return (np.array(origins), axes) if len(np.unique(origins @ np.cross(*axes))) == len(origins) else None
 
 
-def item(**values: Any) -> "Dataset":
+def item(**values: Any) -> Dataset:
     from pydicom import Dataset
 
     dataset = Dataset()
@@ -99,7 +99,7 @@ def item(**values: Any) -> "Dataset":
     return dataset
 
 
-def coded(code: Code) -> list["Dataset"]:
+def coded(code: Code) -> list[Dataset]:
     return [item(CodeValue=code[0], CodingSchemeDesignator=code[1], CodeMeaning=code[2])]
 
 
@@ -108,13 +108,13 @@ def decimals(values: Any) -> list[str]:
     return [f"{value + 0.0:.9g}" for value in np.ravel(values)]
 
 
-def reference(frame: Frame, **more: Any) -> "Dataset":
+def reference(frame: Frame, **more: Any) -> Dataset:
     header = frame.header
     sop_class = header.get("SOPClassUID", TOMOGRAPHY)
     return item(ReferencedSOPClassUID=sop_class, ReferencedSOPInstanceUID=header.SOPInstanceUID, **more)
 
 
-def segment(number: int, name: str, category: Code, kind: Code) -> "Dataset":
+def segment(number: int, name: str, category: Code, kind: Code) -> Dataset:
     family = coded(("123110", "DCM", "Artificial Intelligence"))
     algorithm = item(AlgorithmName="octlayers", AlgorithmFamilyCodeSequence=family, AlgorithmVersion=__version__)
     return item(
@@ -128,7 +128,7 @@ def segment(number: int, name: str, category: Code, kind: Code) -> "Dataset":
     )
 
 
-def derived_object(source: Source, sop_class: str, *, number: int, label: str, index_by: tuple[str, str]) -> "Dataset":
+def derived_object(source: Source, sop_class: str, *, number: int, label: str, index_by: tuple[str, str]) -> Dataset:
     """All but the pixels, the segments and the functional groups of a segmentation of `source`.
 
     Args:
@@ -181,20 +181,20 @@ def _lossiness(source: Source) -> dict[str, Any]:
     return {"LossyImageCompression": "00"}
 
 
-def note_scan(dataset: "Dataset", source: Source, names: tuple[str, ...]) -> None:
+def note_scan(dataset: Dataset, source: Source, names: tuple[str, ...]) -> None:
     """Keep in a private block what reading the object back as labels needs, and the standard has no place for."""
     note = {"names": names, "bscans": source.bscans}
     dataset.private_block(_PRIVATE_GROUP, _PRIVATE_CREATOR, create=True).add_new(0x01, "UT", json.dumps(note))
 
 
-def noted_scan(dataset: "Dataset") -> dict[str, Any]:
+def noted_scan(dataset: Dataset) -> dict[str, Any]:
     """The `names` of the boundaries and the scan's index of each frame, `bscans`; empty if not noted."""
     if _PRIVATE_CREATOR not in dataset.private_creators(_PRIVATE_GROUP):
         return {}
     return json.loads(dataset.private_block(_PRIVATE_GROUP, _PRIVATE_CREATOR)[0x01].value)
 
 
-def save(path: Path, dataset: "Dataset") -> None:
+def save(path: Path, dataset: Dataset) -> None:
     from pydicom.uid import ExplicitVRLittleEndian
 
     dataset.ensure_file_meta()

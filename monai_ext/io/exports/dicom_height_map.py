@@ -80,7 +80,7 @@ def save_height_map(
     common.save(Path(path), dataset)
 
 
-def _shared_groups(scan: Scan, source: Source) -> "Dataset":
+def _shared_groups(scan: Scan, source: Source) -> Dataset:
     images, purpose = [], coded(common.SOURCE_IMAGE)
     for _, run in groupby(source.frames, lambda frame: frame.path):
         frames = list(run)
@@ -108,7 +108,7 @@ def _shared_groups(scan: Scan, source: Source) -> "Dataset":
     return groups
 
 
-def _depth_scale(axial_um: float | None, rows: int) -> "Dataset":
+def _depth_scale(axial_um: float | None, rows: int) -> Dataset:
     unit = ("mm", "UCUM", "mm") if axial_um else ("{pixels}", "UCUM", "pixels")
     return item(
         LUTLabel="DEPTH",

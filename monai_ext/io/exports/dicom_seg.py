@@ -56,7 +56,7 @@ def write_dicom_seg(path: Path, labels: np.ndarray, scan: Scan, surfaces: Surfac
     common.save(path, dataset)
 
 
-def _describe_frames(dataset: "Dataset", source: Source) -> None:
+def _describe_frames(dataset: Dataset, source: Source) -> None:
     purpose, derivation = coded(common.SOURCE_IMAGE), coded(common.SEGMENTATION)
     dataset.SharedFunctionalGroupsSequence, dataset.PerFrameFunctionalGroupsSequence = [item()], []
     for frame in source.frames:
@@ -74,7 +74,7 @@ def _describe_frames(dataset: "Dataset", source: Source) -> None:
         groups.FrameContentSequence = [item(StackID="1", InStackPositionNumber=number, DimensionIndexValues=number)]
 
 
-def _place(dataset: "Dataset", source: Source, origins: np.ndarray, axes: np.ndarray) -> None:
+def _place(dataset: Dataset, source: Source, origins: np.ndarray, axes: np.ndarray) -> None:
     first = source.frames[0]
     dataset.FrameOfReferenceUID, dataset.PositionReferenceIndicator = source.header.FrameOfReferenceUID, None
     heights = origins @ np.cross(*axes[::-1])
@@ -93,7 +93,7 @@ def _place(dataset: "Dataset", source: Source, origins: np.ndarray, axes: np.nda
         groups.FrameContentSequence = [item(DimensionIndexValues=rank + 1)]
 
 
-def _segments(surfaces: Surfaces) -> list["Dataset"]:
+def _segments(surfaces: Surfaces) -> list[Dataset]:
     segments = [common.segment(0, "Background", _BACKGROUND, _BACKGROUND)]
     for number, name in enumerate(label_names(surfaces), 1):
         category, kind = (_TISSUE, common.RETINA) if number < len(surfaces.names) else (_ABNORMAL, _OEDEMA)

@@ -40,6 +40,6 @@ def decode_frames(frames: Sequence[bytes], codec: str, shape: tuple[int, int]) -
     def fill(index: int) -> None:
         volume[index] = decoded(frames[index])
 
-    with ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS)) as pool:
+    with ThreadPoolExecutor(min(os.process_cpu_count() or 1, _MOST_THREADS)) as pool:
         list(pool.map(fill, range(1, len(frames))))
     return volume

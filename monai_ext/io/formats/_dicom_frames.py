@@ -26,9 +26,9 @@ class Frame:
     """
 
     path: Path
-    header: "Dataset"
+    header: Dataset
     index: int
-    groups: tuple["Dataset", ...]
+    groups: tuple[Dataset, ...]
 
     def get(self, group: str, keyword: str) -> Any:
         """An attribute from a functional group such as `PixelMeasures`, or else from the top level."""
@@ -88,7 +88,7 @@ def _file_pixels(path: Path, indices: list[int]) -> np.ndarray:
     return 2**dataset.BitsStored - 1 - pixels if photometric == "MONOCHROME1" else pixels
 
 
-def _decoded(dataset: "Dataset", indices: list[int]) -> np.ndarray:
+def _decoded(dataset: Dataset, indices: list[int]) -> np.ndarray:
     from pydicom import uid
     from pydicom.encaps import generate_frames
     from pydicom.pixels import pixel_array

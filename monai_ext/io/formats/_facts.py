@@ -43,7 +43,7 @@ def scan_date(year: int, month: int, day: int) -> date | None:
     """The date, if a scan can have been taken on it."""
     try:
         found = date(year, month, day)
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         return None
     return found if _FIRST_YEAR <= year <= datetime.now().year + 1 else None
 

@@ -2,15 +2,12 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from datetime import date, timedelta
-from typing import TypeVar
 
 import numpy as np
 
 from monai_ext.io.display import INVALID
 from monai_ext.io.format import Lines
 from monai_ext.io.formats._facts import scan_date
-
-T = TypeVar("T")
 
 DEVICE = "Heidelberg Spectralis"
 NO_BSCANS = "this series holds only fundus or localizer images, not B-scans"
@@ -49,7 +46,7 @@ def windows_date(ticks: int) -> date | None:
     return scan_date(day.year, day.month, day.day)
 
 
-def split_circles(name: str, bscans: Sequence[T], is_circle: Callable[[T], bool]) -> Iterator[tuple[str, list[T]]]:
+def split_circles[T](name: str, bscans: Sequence[T], is_circle: Callable[[T], bool]) -> Iterator[tuple[str, list[T]]]:
     """Part an optic disc series into its lines and each of its circles, which have spacings of their own."""
     circles = [bscan for bscan in bscans if is_circle(bscan)]
     if len(circles) < len(bscans) or not bscans:

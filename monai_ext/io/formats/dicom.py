@@ -32,7 +32,7 @@ _PATTERNS: dict[str, Pattern] = {
 _PATTERN_WORDS: dict[str, Pattern] = {"radial": "radial", "star": "radial", "cross": "series"}
 
 
-def _pattern_code(header: "Dataset") -> str:
+def _pattern_code(header: Dataset) -> str:
     codes = header.get("ScanPatternTypeCodeSequence")
     return str(codes[0].get("CodeValue")) if codes else ""
 

@@ -21,7 +21,7 @@ def load_label_map(path: str | os.PathLike[str], geometry: Geometry) -> np.ndarr
     with guard(Path(path)):
         voxels = read_voxels(Path(path))
         values = _on_grid(voxels.values, voxels.affine, file_affine(geometry))
-        labels = values.transpose(np.argsort(geometry.file_axes))
+        labels = values.transpose(np.argsort(geometry.file_axes).tolist())
         if labels.shape != geometry.shape:
             found, wanted = (" x ".join(map(str, sides)) for sides in (labels.shape, geometry.shape))
             raise InputError(f"the label map is {found} and its scan is {wanted}; save it at the scan's size")

@@ -149,7 +149,8 @@ def _number(cell: str, line: int, column: str, delimiter: str) -> float:
 
 def _indices(values: np.ndarray, lines: Sequence[Line], role: str, size: int, first_index: int) -> np.ndarray:
     indices = values - first_index
-    if len(wrong := np.flatnonzero(~((indices >= 0) & (indices < size) & (indices == indices.round())))):
+    valid = (indices >= 0) & (indices < size) & (indices == indices.round())
+    if wrong := np.flatnonzero(~valid).tolist():
         counts_from_one = not first_index and values.min() >= 1 and values.max() == size
         raise InputError(
             f"line {lines[wrong[0]][0]}: {role} {values[wrong[0]]:g} is not one of the scan's, "

@@ -100,8 +100,8 @@ metadata:
     0.2.0: Each boundary has its own reliability, and training writes a fast model for CPUs.
     0.1.0: First release.
   monai_version: 1.6.2
-  pytorch_version: 2.13.0
-  numpy_version: 2.4.6
+  pytorch_version: 2.15.0
+  numpy_version: 2.6.0
   required_packages_version: {octlayers: 0.2.0, pytorch-ignite: 0.5.5}
   task: Retinal layer segmentation in OCT B-scans
   authors: The octlayers contributors
