@@ -53,7 +53,7 @@ def test_the_command_and_the_evaluate_config_agree_with_the_model_card(oct_data,
         for entry in entries
     ]
     mean = summarise(comparisons)[-1]
-    assert mean["mad_um"] <= 6.7
+    assert mean["mad_um"] <= 6.2
     assert mean["crossing_fraction"] == 0
     assert 0.92 <= mean["coverage"] <= 0.98
     assert evaluate("ordered_psdf", oct_data / "duke_dme", tmp_path, manifest="duke_dme")["mad_um"] == pytest.approx(
