@@ -40,14 +40,17 @@ def duke(data):
     figures = {}
     for name, precision in (("Fast model", "auto"), ("PyTorch in float32", "float32")):
         segmenter = load_segmenter(device="cpu", precision=precision)
-        comparisons, thickness = [], []
+        comparisons, thickness, fluid = [], [], []
         for scan, graders in eyes:
             surfaces = segmenter(scan)
             comparisons.append(compare(surfaces, graders[0], axial=3.87, columns=manifest.columns))
             thickness.append(central_thickness(scan, surfaces, fovea=(27, 384)))
-        figures[name] = [summarise(comparisons)[-1]["mad_um"], *thickness]
+            fluid.append(surfaces.fluid.sum())
+        mean = summarise(comparisons)[-1]
+        figures[name] = [mean["fluid_dice"], sum(fluid) / 1000, mean["mad_um"], *thickness]
     figures["Difference"] = np.subtract(*figures.values())
-    table("Duke test eyes, um", "MAD", *(f"CST {number}" for number in range(1, len(eyes) + 1)))
+    central = [f"CST {number}, um" for number in range(1, len(eyes) + 1)]
+    table("Duke test eyes", "Fluid Dice", "Fluid, 1000 px", "MAD, um", *central)
     for name, values in figures.items():
         row(name, *(f"{value:.3f}" for value in values))
 

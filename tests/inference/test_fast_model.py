@@ -73,8 +73,13 @@ def test_the_config_builds_the_same_model_under_the_same_name(quick, exact, reti
     assert exact.backend is exact
 
 
-def test_it_agrees_with_the_float_weights(quick, exact, retina):
-    found = fast.disagreement([quick(retina[0])], [exact(retina[0])])
+def test_it_agrees_with_the_float_weights(quick, exact):
+    # The tolerances are for a mean over eyes: in a single one, a patch near the threshold can come or go.
+    scans = [
+        make_phantom(shape=(2, 496, 320), drusen=2, cysts=2, seed=seed, spacing=(3.87, 11.3, 120))[0]
+        for seed in range(8)
+    ]
+    found = fast.disagreement([quick(scan) for scan in scans], [exact(scan) for scan in scans])
     assert 0 < found.boundary_rows < fast.TOLERANCE.boundary_rows
     assert found.fluid < fast.TOLERANCE.fluid
 
