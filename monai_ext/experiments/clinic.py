@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 from PIL import Image
@@ -11,6 +10,7 @@ from PIL import Image
 from monai_ext import io
 from monai_ext.analysis import analyse
 from monai_ext.experiments.study import Study, Table
+from monai_ext.metrics.scores import Overlap
 from monai_ext.scan import Scan, Spacing, Surfaces
 
 Segment = Callable[[Scan], Surfaces]
@@ -74,20 +74,9 @@ def _steadiness(segment: Segment, files: Iterable[Path]) -> dict[str, float]:
     }
 
 
-class _Overlap(NamedTuple):
-    """Counts of pixels."""
-
-    both: int
-    found: int
-    drawn: int
-
-    @classmethod
-    def of(cls, pairs: Iterable[tuple[np.ndarray, np.ndarray]]) -> _Overlap:
-        return cls(*np.sum([((found & drawn).sum(), found.sum(), drawn.sum()) for found, drawn in pairs], axis=0))
-
-    @property
-    def dice(self) -> float:
-        return 2 * self.both / (self.found + self.drawn) if self.drawn else np.nan
+def _dice(overlap: Overlap) -> float:
+    """NaN where nothing is drawn, as the `test` folder has no outlined subretinal fluid."""
+    return overlap.dice if overlap.drawn else np.nan
 
 
 def _against_outlines(segment: Segment, files: Iterable[Path]) -> dict[str, float]:
@@ -97,15 +86,15 @@ def _against_outlines(segment: Segment, files: Iterable[Path]) -> dict[str, floa
         mask = np.array(Image.open(file.parents[1] / "masks" / f"{file.stem}.png"))
         lesions = np.zeros_like(mask) if result.lesions is None else result.lesions[0]
         kinds = np.array(["", *result.lesion_names])
-        any_fluid.append((lesions > 0, np.isin(mask, (CYST, SUBRETINAL_FLUID))))
-        subretinal.append(((kinds == "SRF")[lesions], mask == SUBRETINAL_FLUID))
+        any_fluid.append(Overlap.of(lesions > 0, np.isin(mask, (CYST, SUBRETINAL_FLUID))))
+        subretinal.append(Overlap.of((kinds == "SRF")[lesions], mask == SUBRETINAL_FLUID))
         drusen = mask == DRUSEN
         lowest_row = len(mask) - 1 - drusen[::-1].argmax(axis=0)
         errors.append((result.boundaries[0, result.names.index("BM")] - lowest_row)[drusen.any(axis=0)])
-    fluid = _Overlap.of(any_fluid)
+    fluid, srf = (Overlap(*np.sum(counts, axis=0)) for counts in (any_fluid, subretinal))
     return {
-        "Fluid against the outlines, Dice": fluid.dice,
+        "Fluid against the outlines, Dice": _dice(fluid),
         "Fluid found over fluid drawn": fluid.found / fluid.drawn,
-        "Subretinal fluid, Dice": _Overlap.of(subretinal).dice,
+        "Subretinal fluid, Dice": _dice(srf),
         "BM under drawn drusen (px)": float(np.abs(np.concatenate(errors)).mean()),
     }
