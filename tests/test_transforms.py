@@ -13,6 +13,7 @@ from monai_ext.transforms.warp import blur, fill_missing, stretch
 
 RANDOM = sorted(name for name in T.__all__ if name.startswith("Rand") and f"{name}d" in T.__all__)
 RANDOM = [name for name in RANDOM if name not in ("RandBScanTransform", "RandOCTNoise")]
+ACTIVE_OPTIONS = {"RandGeometry": {"tilt": 0.3}, "RandIntensity": {"gamma": 2}}
 
 
 @pytest.fixture
@@ -36,7 +37,7 @@ def edge_of(image):
 
 @pytest.mark.parametrize("name", RANDOM)
 def test_random_transforms_are_seedable_keep_order_and_leave_their_input(name, sample):
-    options = {"RandGeometry": {"tilt": 0.3}, "RandIntensity": {"gamma": 2}}.get(name, {})
+    options = ACTIVE_OPTIONS.get(name, {})
     sample["boundaries"][:, 2, 40:60] = torch.nan
     before = {key: value.clone() for key, value in sample.items()}
     first, again, *others = (getattr(T, f"{name}d")(**options).set_random_state(s)(sample) for s in (1, 1, 2, 3, 4))
