@@ -15,6 +15,7 @@ from monai_ext.zoo.index import INDEX, Release, read_index
 _HUB = "hf://"
 _MAX_INDEX_BYTES = 2**24
 _TIMEOUT_S = 30
+_LONGEST_TIMEOUT_S = 24 * 3600
 
 
 def list_releases(source: str | Path) -> list[Release]:
@@ -79,10 +80,13 @@ def _open_hub(base: str, name: str, limit: int) -> Iterator[BinaryIO]:
     import huggingface_hub as hub
 
     hub.constants.HF_HUB_DISABLE_TELEMETRY = True  # MONAI may have imported the library before the variable was set.
+    # People set a huge timeout to mean none, and from 25 days on it overflows in the Hub's HTTP library.
+    timeout = hub.constants.HF_HUB_ETAG_TIMEOUT = min(hub.constants.HF_HUB_ETAG_TIMEOUT, _LONGEST_TIMEOUT_S)
     repository, _, revision = base.removeprefix(_HUB).partition("@")
     with tempfile.TemporaryDirectory() as cache:
         try:
-            size = hub.get_hf_file_metadata(hub.hf_hub_url(repository, name, revision=revision or None)).size
+            url = hub.hf_hub_url(repository, name, revision=revision or None)
+            size = hub.get_hf_file_metadata(url, timeout=timeout).size
             _check_size(base, name, size or 0, limit)
             path = hub.hf_hub_download(repository, name, revision=revision or None, cache_dir=cache)
         except InputError:

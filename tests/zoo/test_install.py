@@ -41,6 +41,11 @@ def republish(archive, member, content=b"x"):
     archive.with_name("index.json").write_text(index_text([release]))
 
 
+def test_a_huge_hub_timeout_does_not_stop_a_download(archive, server, monkeypatch):
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_ETAG_TIMEOUT", 10**9)
+    assert main(["zoo", "list", "hf://lab/zoo"]) == 0
+
+
 @pytest.mark.parametrize("kind", ["folder", "http", "hub"])
 def test_list_install_and_segment(kind, archive, server, user_folder, capsys):
     source = {"folder": str(archive.parent), "http": f"{server.url}/index.json", "hub": "hf://lab/zoo"}[kind]
